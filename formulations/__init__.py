@@ -1,0 +1,19 @@
+"""What is optimized: programs in cvxpy, with no algorithm."""
+
+from .errors import EditError, TooLargeError
+from .labels import Labels, NoUnlabeledRowsWarning, read_labels
+from .program import Program
+from .s3vm import s3vm
+from .svm import svm, svm_dual
+
+__all__ = [
+    "EditError",
+    "Labels",
+    "NoUnlabeledRowsWarning",
+    "Program",
+    "TooLargeError",
+    "read_labels",
+    "s3vm",
+    "svm",
+    "svm_dual",
+]

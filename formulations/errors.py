@@ -1,0 +1,27 @@
+"""The two refusals that callers may want to catch. Other bad input is a plain ``ValueError``."""
+
+import psutil
+
+# The rest is left for the arrays that come with a large matrix, and for other programs.
+USABLE_MEMORY_SHARE = 0.7
+_NEGLIGIBLE_BYTES = 2**26
+
+
+class EditError(ValueError):
+    """A program or a method cannot carry an edit. The message names the edit."""
+
+
+class TooLargeError(MemoryError, ValueError):
+    """The input is past a size limit. The message names an alternative."""
+
+
+def require_memory(n_bytes: float, purpose: str, alternative: str) -> None:
+    """Refuse a job before it takes more memory than the machine has free."""
+    if n_bytes < _NEGLIGIBLE_BYTES:
+        return
+    usable = USABLE_MEMORY_SHARE * psutil.virtual_memory().available
+    if n_bytes > usable:
+        raise TooLargeError(
+            f"{purpose} needs {n_bytes / 1e9:,.1f} GB of memory, and {usable / 1e9:,.1f} GB can be used. "
+            f"{alternative}"
+        )

@@ -1,0 +1,148 @@
+"""The rows of X as the SVM family sees them: through a kernel, plus a constant feature for the bias."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.utils import check_array
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from .arguments import Array, one_of, positive, whole
+from .errors import require_memory
+
+KERNELS = ("linear", "rbf", "poly", "precomputed")
+MATRIX_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+
+_NEGLIGIBLE_EIGENVALUE = 1e-12  # relative to the largest
+_FLOAT32_ROUNDING = 1e-6
+_ROWS_TESTED_FOR_DEFINITENESS = 3000  # the test is cubic, the fit only quadratic
+_CONIC_BYTES_PER_ENTRY = 250  # cvxpy and a solver each keep several copies of a dense matrix
+_LINEAR_ALTERNATIVE = (
+    'Use kernel="linear", if need be on the features of sklearn.kernel_approximation.Nystroem, or fewer rows.'
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel function with all its parameters fixed."""
+
+    name: str
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 1.0
+
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        """The matrix of k(x, z) in double precision; ``Z`` defaults to ``X``."""
+        X = X.astype(np.float64, copy=False)
+        Z = X if Z is None else Z.astype(np.float64, copy=False)
+        if self.name == "rbf":
+            return rbf_kernel(X, Z, gamma=self.gamma)
+        if self.name == "poly":
+            return polynomial_kernel(X, Z, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
+        return safe_sparse_dot(X, Z.T, dense_output=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A checked matrix and its kernel. Programs that share one also share its kernel matrix."""
+
+    X: Any
+    kernel: Kernel
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def is_linear(self) -> bool:
+        return self.kernel.name == "linear"
+
+    @cached_property
+    def gram(self) -> Array:
+        """The kernel matrix, without the bias's constant."""
+        n = self.n_rows
+        if self.kernel.name == "precomputed" and not sp.issparse(self.X):
+            return self.X
+        require_memory(8 * n * n, f"The {self.kernel.name} kernel of {n:,} rows", _LINEAR_ALTERNATIVE)
+        if self.kernel.name == "precomputed":
+            return self.X.toarray()
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = np.ascontiguousarray(self.kernel(self.X))
+        require_finite_norms(gram.diagonal())
+        return gram
+
+    @cached_property
+    def factor(self) -> Array:
+        """A square Phi with ``Phi @ Phi.T == gram + 1``. Its columns are orthogonal, the last ones zero."""
+        n = self.n_rows
+        require_memory(
+            _CONIC_BYTES_PER_ENTRY * n * n,
+            f"A cvxpy program with a kernel on {n:,} rows",
+            f'Solve it unedited with backend="native". {_LINEAR_ALTERNATIVE}',
+        )
+        eigenvalues, vectors = np.linalg.eigh(self.gram.astype(np.float64) + 1)
+        eigenvalues[eigenvalues < _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1]] = 0
+        return (vectors * np.sqrt(eigenvalues))[:, ::-1]
+
+    def diagonal(self) -> Array:
+        """k(x, x) + 1 for every row."""
+        return 1.0 + (row_norms(self.X, squared=True) if self.is_linear else self.gram.diagonal())
+
+
+def read_features(
+    X: Any, kernel: str = "linear", gamma: Any = "scale", degree: int = 3, coef0: float = 1.0
+) -> Features:
+    """Check ``X`` and the kernel's parameters. Sparse X stays sparse, and float X is not copied."""
+    if isinstance(X, Features):
+        return X
+    return features_of(check_array(X, input_name="X", **MATRIX_FORMAT), kernel, gamma, degree, coef0)
+
+
+def features_of(X: Any, kernel: str, gamma: Any, degree: int, coef0: float) -> Features:
+    """``read_features`` for a matrix that is already checked to be in ``MATRIX_FORMAT``."""
+    one_of("kernel", kernel, KERNELS)
+    if kernel == "precomputed":
+        _require_kernel_matrix(X)
+    if kernel in ("linear", "precomputed"):
+        return Features(X, Kernel(kernel))
+    width = _scaled_gamma(X) if isinstance(gamma, str) and gamma == "scale" else gamma
+    parameters = positive("gamma", width), whole("degree", degree), positive("coef0", coef0, or_zero=True)
+    return Features(X, Kernel(kernel, *parameters))
+
+
+def require_finite_norms(squared_norms: Array) -> None:
+    if not np.isfinite(squared_norms).all():
+        raise ValueError("X holds values so large that their products overflow. Scale the features.")
+
+
+def _scaled_gamma(X: Any) -> float:
+    """One over the summed variance of the entries, as in ``SVC``."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        variance = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var(dtype=np.float64)
+    require_finite_norms(variance)
+    return 1 / (X.shape[1] * float(variance)) if variance > 0 else 1.0
+
+
+def _require_kernel_matrix(K: Any) -> None:
+    """An indefinite matrix makes the programs non-convex, and solvers then report wrong optima."""
+    n = K.shape[0]
+    if K.shape != (n, n):
+        raise ValueError(f'With kernel="precomputed", X must be the square kernel matrix; got {K.shape}.')
+    step = -(-n // _ROWS_TESTED_FOR_DEFINITENESS)
+    block = K[::step, ::step]
+    block = (block.toarray() if sp.issparse(block) else block).astype(np.float64)
+    rounding = _FLOAT32_ROUNDING * max(np.abs(block.diagonal()).sum(), np.finfo(float).tiny)
+    if not scipy.linalg.issymmetric(block, atol=rounding / np.sqrt(len(block))):
+        raise ValueError('With kernel="precomputed", X must be symmetric. Pass (X + X.T) / 2.')
+    block[np.diag_indices_from(block)] += rounding
+    try:
+        scipy.linalg.cholesky(block.T, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            'With kernel="precomputed", X must be positive semidefinite. Pass a kernel matrix, not '
+            "distances, or set its negative eigenvalues to zero."
+        ) from None

@@ -1,0 +1,76 @@
+"""Sparse, dense and kernel rows behind two compiled operations, so that each loop is written once.
+
+A loop keeps the vector ``total = sum_i beta_i row_i``, whose extra last entry is ``sum_i beta_i``, the bias.
+For feature rows it is the weight vector; for the rows of a kernel matrix it holds the scores themselves.
+"""
+
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from semicvx.formulations.arguments import Array
+
+# Sums may be reordered, which vectorizes them. Infinities and NaN keep their meaning.
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+
+class SparseRows(NamedTuple):
+    """CSR with unsigned indices, which spare every access a test for negative ones."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+
+
+class DenseRows(NamedTuple):
+    matrix: Array
+
+
+class KernelRows(NamedTuple):
+    matrix: Array
+
+
+Rows = SparseRows | DenseRows | KernelRows
+
+
+def row_score(rows: Rows, i: int, total: Array) -> float:
+    """Row i's score without the bias. For compiled code only."""
+    raise NotImplementedError
+
+
+def add_row(rows: Rows, i: int, step: float, total: Array) -> None:
+    """Add ``step`` times row i to ``total``, without the bias. For compiled code only."""
+    raise NotImplementedError
+
+
+@overload(row_score, jit_options=OPTIONS, inline="always", strict=False)
+def _row_score(rows: Any, i: Any, total: Any) -> Any:
+    def sparse(rows: Any, i: int, total: Array) -> float:
+        score = 0.0
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            score += rows.data[k] * total[rows.indices[k]]
+        return score
+
+    def dense(rows: Any, i: int, total: Array) -> float:
+        score = 0.0
+        for j in range(rows.matrix.shape[1]):
+            score += rows.matrix[i, j] * total[j]
+        return score
+
+    def kernel(rows: Any, i: int, total: Array) -> float:
+        return total[i]
+
+    return {SparseRows: sparse, DenseRows: dense, KernelRows: kernel}[rows.instance_class]
+
+
+@overload(add_row, jit_options=OPTIONS, inline="always", strict=False)
+def _add_row(rows: Any, i: Any, step: Any, total: Any) -> Any:
+    def sparse(rows: Any, i: int, step: float, total: Array) -> None:
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            total[rows.indices[k]] += step * rows.data[k]
+
+    def dense(rows: Any, i: int, step: float, total: Array) -> None:
+        for j in range(rows.matrix.shape[1]):
+            total[j] += step * rows.matrix[i, j]
+
+    return sparse if rows.instance_class is SparseRows else dense

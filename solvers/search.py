@@ -1,0 +1,150 @@
+"""What the local searches share: the supervised start, the trace, the last alternation and the result."""
+
+from typing import Any
+
+import numpy as np
+
+from semicvx.formulations.arguments import Array, positive, whole
+from semicvx.formulations.program import Program
+from semicvx.formulations.structure import read_structure
+
+from .backends import make_backend
+from .labelings import best_labeling
+from .result import NoSolution, Result, Round, Status, relative_gap
+from .settings import CONVEX_TOLERANCE, Settings
+from .subproblem import Backend, Costs, Fit
+
+# Up to this many rows, exact solves cost next to nothing.
+SMALL = 300
+LARGE_TOLERANCE = 1e-3
+LARGE_ROUND_TOLERANCE = 3e-2
+MOST_ROUNDS = 100_000
+
+
+def fit_result(backend: Backend, fit: Fit) -> Result:
+    """A fit as the result of a convex program."""
+    bound = fit.bound if fit.certificate else None
+    return Result(
+        fit.status,
+        fit.objective,
+        bound,
+        fit.certificate,
+        backend.variables(fit),
+        backend=backend.name,
+        iterations=backend.iterations,
+    )
+
+
+class Search:
+    """The state of one search on one program. Making it solves the supervised problem.
+
+    Parameters
+    ----------
+    round_tolerance
+        The relative duality gap at which an intermediate solve may stop.
+    max_rounds
+        The most convex solves before the last one.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        settings: Settings,
+        round_tolerance: float | None = None,
+        max_rounds: int = MOST_ROUNDS,
+    ) -> None:
+        self.structure, self.settings = read_structure(program), settings
+        is_small = self.structure.model.features.n_rows <= SMALL
+        self.tolerance = settings.tolerance or (CONVEX_TOLERANCE if is_small else LARGE_TOLERANCE)
+        if round_tolerance is None:
+            round_tolerance = self.tolerance if is_small else LARGE_ROUND_TOLERANCE
+        self.round_tolerance = positive("round_tolerance", round_tolerance)
+        self._max_rounds = whole("max_rounds", max_rounds)
+        self.trace: list[Round] = []
+        self.backend = make_backend(self.structure, settings)
+        try:
+            labeled_only = Costs.of_labels(self.structure.labels.signs, self.structure.row_costs)
+            self.supervised = self.backend.solve(labeled_only, None, self.tolerance)
+        except NoSolution as failure:
+            edits = ", ".join(self.structure.model_edits)
+            raise NoSolution(failure.status, f"{failure} Check {edits or 'the scale of X'}.") from failure
+        self._supervised_result = fit_result(self.backend, self.supervised)
+        self.record("supervised", self.supervised.objective)
+
+    @property
+    def limit_reached(self) -> Status | None:
+        if self.settings.expired:
+            return "time_limit"
+        return "iteration_limit" if len(self.trace) > self._max_rounds else None
+
+    @property
+    def has_choice(self) -> bool:
+        """Whether the unlabeled rows can affect the model."""
+        return len(self.structure.labels.unlabeled) > 0 and self.structure.costs.C_unlabeled > 0
+
+    def advance(self, costs: Costs, start: Fit) -> Fit:
+        """An intermediate solve: certified only if it is asked to be as accurate as the last one."""
+        step = self.backend.solve if self.round_tolerance <= self.tolerance else self.backend.improve
+        return step(costs, start, self.round_tolerance)
+
+    def relabel(self, fit: Fit, row_costs: Array) -> Array:
+        return best_labeling(self.structure, fit.scores, row_costs, self.settings)
+
+    def saving(self, fit: Fit, old: Array, new: Array, row_costs: Array) -> tuple[float, int]:
+        """By how much the objective falls at fixed scores when the labels change, and how many do."""
+        changed = np.flatnonzero(old != new)
+        margins, loss = old[changed] * fit.scores[changed], self.structure.loss
+        saved = row_costs[changed] @ (loss(margins) - loss(-margins))
+        return float(saved) + self.label_terms(old) - self.label_terms(new), len(changed)
+
+    def label_terms(self, y: Array) -> float:
+        edits = self.structure.label_edits
+        return float(edits.price @ y + edits.offset) if edits else 0.0
+
+    def record(self, step: str, objective: float, **details: Any) -> None:
+        progress = {"iterations": self.backend.iterations, "seconds": self.settings.elapsed}
+        self.trace.append(
+            {"round": len(self.trace), "step": step, "objective": objective, **details, **progress}
+        )
+
+    def alternate(self, y: Array, fit: Fit) -> tuple[Array, Fit]:
+        """Solve for the labels at the program's own costs, and relabel while that gains."""
+        row_costs = self.structure.row_costs
+        while True:
+            fit = self.backend.solve(Costs.of_labels(y, row_costs), fit, self.tolerance)
+            proposed = self.relabel(fit, row_costs)
+            saved, n_changed = self.saving(fit, y, proposed, row_costs)
+            is_last = saved <= self.tolerance * abs(fit.objective) or self.limit_reached
+            self.record("polish", fit.objective + self.label_terms(y), switched=0 if is_last else n_changed)
+            if is_last:
+                return y, fit
+            y = proposed
+
+    def finish(self, y: Array, fit: Fit) -> Result:
+        cut_short = self.limit_reached
+        return self.result(*self.alternate(y, fit), cut_short or self.limit_reached)
+
+    def result(self, y: Array, fit: Fit, limit: Status | None) -> Result:
+        value, bound = fit.objective + self.label_terms(y), self._supervised_bound()
+        status: Status = limit or ("converged" if fit.status == "optimal" else fit.status)
+        if bound is not None and fit.status == "optimal" and relative_gap(value, bound) <= self.tolerance:
+            status = "optimal"
+        return Result(
+            status,
+            value,
+            bound,
+            None if bound is None else self.supervised.certificate,
+            {**self.backend.variables(fit), "y": y},
+            backend=self.backend.name,
+            convex_gap=fit.gap if fit.certificate else None,
+            trace=tuple(self.trace),
+            iterations=self.backend.iterations,
+            supervised=self._supervised_result,
+        )
+
+    def _supervised_bound(self) -> float | None:
+        """Unlabeled rows only add loss, so the supervised optimum is a lower bound."""
+        if not (self.supervised.certificate and self.structure.keeps_given_labels):
+            return None
+        edits = self.structure.label_edits
+        return self.supervised.bound + (float(edits.offset - np.abs(edits.price).sum()) if edits else 0.0)

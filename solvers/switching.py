@@ -1,0 +1,105 @@
+"""Joachims' label switching (ICML 1999): raise the unlabeled rows' cost in stages, and swap labels."""
+
+import math
+
+import numpy as np
+
+from semicvx.formulations.arguments import Array, one_of
+from semicvx.formulations.errors import EditError
+from semicvx.formulations.program import Program
+
+from .result import Result
+from .search import MOST_ROUNDS, Search
+from .settings import Settings
+from .subproblem import Costs, Fit
+
+GROWTH = 2.0
+PUBLISHED_FIRST_COST = 1e-5
+# At the first cost, all unlabeled rows together can add about this share to the supervised objective.
+_FIRST_SHARE = 0.5
+_MOST_STAGES = 30
+# A stage ends when a round's switches save less than this share of the objective.
+_STAGE_SAVING = 1e-3
+_LAST_STAGE_SAVING = 2e-4
+
+
+def label_switching(
+    program: Program,
+    settings: Settings,
+    *,
+    switches: str = "many",
+    round_tolerance: float | None = None,
+    max_rounds: int = MOST_ROUNDS,
+) -> Result:
+    """``switches="many"`` makes all gainful swaps before the next solve, ``"one"`` only the best."""
+    one_of("switches", switches, ("many", "one"))
+    search = Search(program, settings, round_tolerance, max_rounds)
+    y, fit = search.relabel(search.supervised, search.structure.row_costs), search.supervised
+    if search.has_choice:
+        y, fit = _switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
+    return search.finish(y, fit)
+
+
+def _switch_many(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:
+    """Sorting the scores swaps all pairs that gain, at once."""
+    structure = search.structure
+    unlabeled, last_cost = structure.labels.unlabeled, structure.costs.C_unlabeled
+    first_cost = _FIRST_SHARE * abs(fit.objective) / len(unlabeled)
+    stages = math.ceil(math.log(last_cost / first_cost, GROWTH)) if first_cost > 0 else 0
+    row_costs = structure.row_costs.copy()
+    for stage in range(min(max(stages, 0), _MOST_STAGES), -1, -1):
+        row_costs[unlabeled] = cost = last_cost / GROWTH**stage
+        worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
+        previous = np.inf
+        while not search.limit_reached:
+            fit = search.advance(Costs.of_labels(y, row_costs), fit)
+            proposed = search.relabel(fit, row_costs)
+            saved, switched = search.saving(fit, y, proposed, row_costs)
+            objective = fit.objective + search.label_terms(y)
+            search.record("switch", objective, C_unlabeled=cost, switched=switched, saved=saved)
+            y = proposed
+            if min(saved, previous - objective) <= worthwhile * abs(fit.objective):
+                break
+            previous = objective
+    return y, fit
+
+
+def _switch_one(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:
+    """As published, with a cost for each class, except that the last costs are solved at too."""
+    structure = search.structure
+    if structure.label_edits:
+        names = ", ".join(map(repr, structure.label_edits.names))
+        raise EditError(f'switches="one" cannot carry {names}: a swap may break it. Use switches="many".')
+    unlabeled, last_cost = structure.labels.unlabeled, structure.costs.C_unlabeled
+    positives = int(np.count_nonzero(y[unlabeled] > 0))
+    odds = max(positives, 1) / max(len(unlabeled) - positives, 1)
+    minus, plus = min(PUBLISHED_FIRST_COST, last_cost), min(PUBLISHED_FIRST_COST * odds, last_cost)
+    row_costs = structure.row_costs.copy()
+    while not search.limit_reached:
+        row_costs[unlabeled] = np.where(y[unlabeled] > 0, plus, minus)
+        fit = search.backend.solve(Costs.of_labels(y, row_costs), fit, search.tolerance)
+        pair, saved = _best_pair(search, y, fit.scores, plus, minus)
+        search.record("switch", fit.objective, C_plus=plus, C_minus=minus, switched=len(pair), saved=saved)
+        if pair:
+            y = y.copy()
+            y[pair] *= -1
+        elif plus == minus == last_cost:
+            break
+        else:
+            plus, minus = min(GROWTH * plus, last_cost), min(GROWTH * minus, last_cost)
+    return y, fit
+
+
+def _best_pair(search: Search, y: Array, f: Array, plus: float, minus: float) -> tuple[list[int], float]:
+    """The positive and the negative row of largest slack, if both slacks are positive and sum to over 2."""
+    unlabeled, loss = search.structure.labels.unlabeled, search.structure.loss
+    positives, negatives = unlabeled[y[unlabeled] > 0], unlabeled[y[unlabeled] < 0]
+    if len(positives) == 0 or len(negatives) == 0:
+        return [], 0.0
+    pair = [int(positives[f[positives].argmin()]), int(negatives[f[negatives].argmax()])]
+    margins = y[pair] * f[pair]
+    before, after = loss(margins), loss(-margins)
+    saved = float(before @ [plus, minus] - after @ [minus, plus])
+    # The tolerance keeps a solver's noise from swapping a pair back and forth.
+    gains = before.min() > 0 and margins.sum() < -search.tolerance and saved > 0
+    return (pair, saved) if gains else ([], 0.0)

@@ -1,0 +1,1 @@
+"""Safe semi-supervised learning as explicit mathematical programs."""
