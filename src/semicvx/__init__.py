@@ -1,1 +1,44 @@
 """Safe semi-supervised learning as explicit mathematical programs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import formulations as formulations
+    from .formulations import EditError as EditError
+    from .formulations import NoUnlabeledRowsWarning as NoUnlabeledRowsWarning
+    from .formulations import Program as Program
+    from .formulations import TooLargeError as TooLargeError
+    from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
+    from .model_selection import hide_labels as hide_labels
+    from .solvers import Result as Result
+    from .solvers import solve as solve
+    from .svm import SVM as SVM
+    from .tsvm import TSVM as TSVM
+
+# Imported on first use, so that `semicvx --help` does not wait for cvxpy and numba.
+_HOMES = {
+    "EditError": "formulations",
+    "NoUnlabeledRowsWarning": "formulations",
+    "Program": "formulations",
+    "Result": "solvers",
+    "SVM": "svm",
+    "SemiSupervisedKFold": "model_selection",
+    "TSVM": "tsvm",
+    "TooLargeError": "formulations",
+    "formulations": "formulations",
+    "hide_labels": "model_selection",
+    "solve": "solvers",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'semicvx' has no attribute {name!r}")
+    module = import_module(f".{_HOMES[name]}", __name__)
+    return module if name == _HOMES[name] else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,63 @@
+"""Clocks, yardsticks and the command line that all benchmarks share."""
+
+import argparse
+import statistics
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
+
+
+def data_folder(description):
+    """Parse ``--data DIR``, and hold BLAS to the one thread that the yardsticks are defined on."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of the public data sets")
+    threadpool_limits(1)
+    return parser.parse_args().data
+
+
+def seconds(job, repeats=1):
+    """The median time of ``job()``."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def one_pass(X):
+    """The time of SciPy's ``X.T @ (X @ w)``."""
+    w = np.ones(X.shape[1])
+    return seconds(lambda: X.T @ (X @ w), 15)
+
+
+def one_gram(X):
+    """The time of scikit-learn's ``rbf_kernel(X)``."""
+    return seconds(lambda: rbf_kernel(X), 15)
+
+
+def against(yardstick, X, job, repeats=5):
+    """The median seconds of a warm ``job()`` and its ratio to a yardstick timed just before each repeat."""
+    job()
+    pairs = [(yardstick(X), seconds(job)) for _ in range(repeats)]
+    return statistics.median(t for _, t in pairs), statistics.median(t / unit for unit, t in pairs)
+
+
+def peak_megabytes(job):
+    """The most memory that ``job()`` holds at once, beyond what was allocated before it."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def show(title, rows, digits=2):
+    table = pd.DataFrame(rows)
+    print(f"\n{title}\n{table.round(digits).to_string(index=False)}", flush=True)
+    return table

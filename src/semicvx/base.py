@@ -1,0 +1,158 @@
+"""What the SVM-family estimators share: reading X and y, one program per class, and prediction."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_consistent_length, check_random_state, gen_batches
+from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .formulations import EditError, Labels, Program, read_labels
+from .formulations.arguments import Array
+from .formulations.features import MATRIX_FORMAT, Features, features_of
+from .formulations.structure import read_structure
+from .solvers import Result
+
+_KERNEL_ENTRIES_PER_BATCH = 2**22
+
+
+class PartlyLabeledMixin(ClassifierMixin):
+    """A classifier whose ``y`` may have unlabeled rows."""
+
+    unlabeled: Any
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labeled rows."""
+        check_is_fitted(self)
+        labels = read_labels(y, self.unlabeled, known_classes=self.classes_)
+        predicted, rows = self.predict(X), labels.labeled
+        check_consistent_length(predicted, labels.codes, sample_weight)
+        if len(rows) == 0:
+            raise ValueError("y has no labeled row to score. Cross-validate with SemiSupervisedKFold.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average(predicted[rows] == labels.classes[labels.codes[rows]], weights=weights))
+
+
+class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
+    """A linear or kernel model with one score, or with one for each of more than two classes."""
+
+    kernel: str
+    gamma: float | str
+    degree: int
+    coef0: float
+    edit: Callable[[Program], Program] | None
+    random_state: Any
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores of new rows: positive for ``classes_[1]``, or one column per class."""
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
+        if self._kernel.name == "linear":
+            return as_decisions(safe_sparse_dot(X, self.coef_.T) + self.intercept_)
+        scores = np.tile(self.intercept_, (X.shape[0], 1))
+        for rows in gen_batches(X.shape[0], _KERNEL_ENTRIES_PER_BATCH // len(self.support_) + 1):
+            is_given = self._kernel.name == "precomputed"
+            similarities = (
+                X[rows][:, self.support_] if is_given else self._kernel(X[rows], self.support_vectors_)
+            )
+            scores[rows] += safe_sparse_dot(similarities, self.dual_coef_.T)
+        return as_decisions(scores)
+
+    def predict(self, X: Any) -> Array:
+        """The class of each new row, whatever the other rows are."""
+        codes = decide(self.decision_function(X))
+        return self.classes_[codes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _read(self, X: Any, y: Any) -> tuple[Features, Labels]:
+        labels = read_labels(y, self.unlabeled)
+        X = validate_data(self, X, **MATRIX_FORMAT)
+        labels.require_trainable(X.shape[0])
+        return features_of(X, self.kernel, self.gamma, self.degree, self.coef0), labels
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int):
+            return self.random_state
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _solver_settings(self) -> dict[str, Any]:
+        chosen = {name: getattr(self, name) for name in ("backend", "solver", "tolerance")}
+        return {**chosen, "random_state": self._seed()}
+
+    def _edited(self, program: Program, labels: Labels, side_info: Any) -> Program:
+        if side_info is not None:
+            if self.edit is None:
+                raise ValueError("side_info is only read by an edit. Pass edit=, or leave side_info out.")
+            if len(side_info) != len(labels.codes):
+                raise ValueError(f"side_info has {len(side_info)} entries; give one for each row of X.")
+            program = program.with_data(side_info=np.asarray(side_info))
+        if self.edit is None:
+            return program
+        edited = self.edit(program)
+        if not isinstance(edited, Program):
+            raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
+        if len(labels.classes) > 2 and (on_labels := read_structure(edited).label_edits):
+            raise EditError(
+                f"{', '.join(map(repr, on_labels.names))} edits the labels, which needs two classes: with "
+                "more, each class has its own program, and their labels are not the final ones."
+            )
+        return edited
+
+    def _adopt(self, features: Features, labels: Labels, results: Sequence[Result]) -> None:
+        """Take the fitted attributes from one result per binary problem."""
+        self.classes_, self._kernel = labels.classes, features.kernel
+        self.result_ = results[0] if len(results) == 1 else tuple(results)
+        if features.is_linear:
+            self.coef_ = np.stack([result["w"] for result in results])
+            self.intercept_ = np.array([result["b"] for result in results])
+        else:
+            coefficients = np.stack([result["a"] for result in results])
+            self.support_ = np.flatnonzero(coefficients.any(axis=0)) if coefficients.any() else np.arange(1)
+            self.dual_coef_, self.intercept_ = coefficients[:, self.support_], coefficients.sum(axis=1)
+            if features.kernel.name != "precomputed":
+                self.support_vectors_ = features.X[self.support_].astype(np.float64)
+
+        self.transduction_scores_ = as_decisions(np.column_stack([result["f"] for result in results]))
+        if len(results) == 1 and "y" in results[0].variables:
+            self._codes = decide(results[0]["y"])
+        else:
+            self._codes = np.where(labels.codes < 0, decide(self.transduction_scores_), labels.codes)
+        self.transduction_ = self.classes_[self._codes]
+
+
+def binary_problems(labels: Labels) -> list[Labels]:
+    """The labels themselves for two classes, else each class against the rest."""
+    n_classes = len(labels.classes)
+    return [labels] if n_classes == 2 else [labels.against_rest(code) for code in range(n_classes)]
+
+
+def as_decisions(columns: Array) -> Array:
+    return columns[:, 0] if columns.shape[1] == 1 else columns
+
+
+def decide(decisions: Array) -> Array:
+    """The position in ``classes_`` of each row's class."""
+    return (decisions > 0).astype(np.intp) if decisions.ndim == 1 else decisions.argmax(axis=1)
+
+
+def require_solved(results: Sequence[Result]) -> None:
+    """Raise if a program has no solution, and warn if one is unfinished."""
+    for result in results:
+        if not result.variables:
+            raise ValueError(f"The program has no solution (status {result.status!r}). {result.message}")
+    if unfinished := {result.status for result in results} - {"optimal", "converged"}:
+        warnings.warn(
+            f"The solver stopped early ({', '.join(sorted(unfinished))}); the model is the best one found. "
+            "Scaling the features or lowering C usually helps.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

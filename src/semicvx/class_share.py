@@ -1,0 +1,94 @@
+"""The estimators' default class share: what the labels and the unlabeled rows say of it together.
+
+The labeled rows' share is noisy when they are few, and means nothing when someone labeled as many of each
+class. The unlabeled rows give a second opinion: their mean score lies between the two classes' mean scores,
+in proportion to the share. The two are combined by Bayes' rule.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaln, expit, gammaln
+
+from .formulations import Labels
+from .formulations.arguments import Array
+from .formulations.features import Features
+from .solvers.native.space import space_of
+from .solvers.native.task import MeanRow
+
+_SHARES = expit(np.linspace(-9, 9, 1201))
+_MOST_LABELED_ROWS = 400  # leave-one-out scores cost the cube of this
+_POOLED_ROWS = 3  # how many rows' worth of the pooled variance each class's variance gets
+# Prior odds, against labels drawn at random, of labels chosen in equal numbers and chosen in any other way.
+_EQUAL_NUMBERS_ODDS = 0.3
+_OTHER_CHOICE_ODDS = 0.1
+# Between well separated classes a search finds the gap itself, so it gets a wide interval. Elsewhere it would
+# drift to the more lopsided end, so it gets a narrow one.
+_WIDEST_COVERAGE = 0.9
+_CLEAR_SEPARATION = 1.4  # of the classes' mean scores, whose targets are 2 apart
+
+
+def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) -> list[tuple[float, float]]:
+    """An interval for the share of positives among the unlabeled rows, for each binary problem."""
+    n_unlabeled = len(labels.unlabeled)
+    if n_unlabeled == 0:
+        return [(0.0, 1.0)] * len(problems)
+    by_class = labels.labeled[np.argsort(labels.codes[labels.labeled], kind="stable")]
+    rows = by_class[:: math.ceil(len(by_class) / _MOST_LABELED_ROWS)]
+    targets = np.column_stack([problem.signs[rows] for problem in problems])
+    offsets = _held_out_offsets(features, rows, labels.unlabeled, targets)
+    counts = np.bincount(labels.codes[labels.labeled])
+
+    intervals = []
+    for problem, target, offset in zip(problems, targets.T, offsets.T, strict=True):
+        prior = _log_prior(int((problem.signs > 0).sum()), counts)
+        if min((target > 0).sum(), (target < 0).sum()) > 1 and offset.std() > 0:
+            low, high = _posterior_interval(offset[target > 0], offset[target < 0], prior)
+        else:  # no model can score a class's only row without having seen it
+            low = high = float((problem.signs[labels.labeled] > 0).mean())
+        least, most = math.floor(round(low * n_unlabeled, 6)), math.ceil(round(high * n_unlabeled, 6))
+        intervals.append((least / n_unlabeled, most / n_unlabeled))
+    return intervals
+
+
+def _held_out_offsets(features: Features, rows: Array, unlabeled: Array, targets: Array) -> Array:
+    """Each row's score less the mean unlabeled score, under a kernel ridge regression fitted without it."""
+    size, space = len(rows), space_of(features)
+    gram = features.kernel(features.X[rows]) if features.is_linear else features.gram[np.ix_(rows, rows)]
+    ridge = gram.diagonal().mean() - gram.mean()
+    if not ridge > 1e-12 * gram.diagonal().mean():
+        return np.zeros_like(targets)
+    # The last unknown is a free intercept.
+    system = np.ones((size + 1, size + 1))
+    system[:size, :size], system[size, size] = gram / ridge + np.eye(size), 0
+    inverse = np.linalg.inv(system)[:size, :size]
+    coefficients = inverse @ targets
+    # Row i holds the kernel values of (row i - the mean unlabeled row), in which the intercept cancels.
+    contrasts = (gram - (MeanRow.of(space, unlabeled).scores[rows] - 1)) / ridge
+    own_influence = (contrasts * inverse).sum(axis=1) / inverse.diagonal()
+    return contrasts @ coefficients - own_influence[:, None] * coefficients
+
+
+def _log_prior(positives: int, counts: Array) -> Array:
+    """What the class counts among the labels say of the share, however the labels were chosen."""
+    total, others = int(counts.sum()), 2 * (len(counts) - 1)
+    log_share, log_rest = np.log(_SHARES), np.log1p(-_SHARES)
+    ways = gammaln(total + 1) - gammaln(positives + 1) - gammaln(total - positives + 1)
+    at_random = ways + positives * log_share + (total - positives) * log_rest
+    odds = _EQUAL_NUMBERS_ODDS * (np.ptp(counts) <= 1) + _OTHER_CHOICE_ODDS / (total + 1)
+    near_even = log_share + (others - 1) * log_rest - betaln(2, others)
+    return np.logaddexp(at_random, math.log(odds) + near_even) + log_share + log_rest  # per step of the grid
+
+
+def _posterior_interval(positive: Array, negative: Array, log_prior: Array) -> tuple[float, float]:
+    """At the true share p, ``p mean(positive) + (1 - p) mean(negative)`` is zero but for sampling error."""
+    sizes = np.array([len(positive), len(negative)])
+    squares = sizes * np.array([positive.var(), negative.var()])
+    pooled = max(squares.sum() / (sizes.sum() - 2), 1e-12)
+    errors = (squares + _POOLED_ROWS * pooled) / (sizes - 1 + _POOLED_ROWS) / sizes
+    mismatch = _SHARES * positive.mean() + (1 - _SHARES) * negative.mean()
+    log_posterior = log_prior - 0.5 * mismatch**2 / (_SHARES**2 * errors[0] + (1 - _SHARES) ** 2 * errors[1])
+    mass = np.cumsum(np.exp(log_posterior - log_posterior.max()))
+    coverage = _WIDEST_COVERAGE * np.clip((positive.mean() - negative.mean()) / _CLEAR_SEPARATION, 0, 1) ** 2
+    low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], mass / mass[-1], _SHARES)
+    return float(low), float(high)

@@ -1,0 +1,89 @@
+"""What the estimators over the S3VM share: its programs, the class shares and the supervised baseline."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from . import formulations
+from .base import SVMEstimator, binary_problems, require_solved
+from .class_share import estimate_shares
+from .formulations import Labels, Program
+from .formulations.features import Features
+from .solvers import Result
+from .svm import SVM
+
+
+class TransductiveEstimator(SVMEstimator):
+    """Builds one S3VM per binary problem, and leaves the way to solve it to a subclass."""
+
+    C: float
+    C_unlabeled: float | None
+    loss: Any
+    positive_fraction: Any
+
+    def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
+        """Fit to all rows, and label those whose entry of ``y`` is missing.
+
+        ``side_info`` has one entry per row, which ``edit`` reads as ``program.data["side_info"]``.
+        """
+        features, labels = self._read(X, y)
+        labels.warn_if_all_labeled()
+        problems = binary_problems(labels)
+        shares = self._shares(features, labels, problems)
+        programs = (
+            formulations.s3vm(
+                features,
+                problem,
+                C=self.C,
+                C_unlabeled=self.C_unlabeled,
+                loss=self.loss,
+                positive_fraction=share,
+            )
+            for problem, share in zip(problems, shares, strict=True)
+        )
+        results = [self._solve(self._edited(program, labels, side_info)) for program in programs]
+        require_solved(results)
+        self._adopt(features, labels, results)
+        self.positive_fraction_ = shares[0] if len(shares) == 1 else tuple(shares)
+        self.baseline_ = self._baseline(features, labels, results)
+        self.n_changed_ = int(np.count_nonzero(self._codes != self.baseline_._codes))
+        self.report_ = self._report(len(labels.unlabeled))
+        return self
+
+    @abstractmethod
+    def _solve(self, program: Program) -> Result: ...
+
+    def _shares(self, features: Features, labels: Labels, problems: list[Labels]) -> list[Any]:
+        wanted = self.positive_fraction
+        if isinstance(wanted, str) and wanted == "auto":
+            return estimate_shares(features, labels, problems)
+        if isinstance(wanted, Mapping) and len(problems) > 1 and set(wanted) == set(labels.classes.tolist()):
+            return [wanted[name] for name in labels.classes.tolist()]
+        if wanted is not None and len(problems) > 1:
+            raise ValueError(
+                'With more than two classes, positive_fraction must be "auto", None, or a dictionary with a '
+                f"share or an interval for each of {labels.classes.tolist()}; got {wanted!r}."
+            )
+        return [wanted] * len(problems)
+
+    def _baseline(self, features: Features, labels: Labels, results: list[Result]) -> SVM:
+        """Every search starts from the supervised fit, so the baseline needs no solve of its own."""
+        baseline = SVM()
+        vars(baseline).update({name: getattr(self, name) for name in vars(baseline)})
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                setattr(baseline, name, getattr(self, name))
+        baseline._adopt(features, labels, [result.supervised or result for result in results])
+        return baseline
+
+    def _report(self, n_unlabeled: int) -> str:
+        changed = f"{self.n_changed_:,} of {n_unlabeled:,} unlabeled rows differ from the supervised baseline"
+        if self.n_changed_:
+            return f"{changed}."
+        if n_unlabeled == 0:
+            return f"{changed}: every row was labeled."
+        if self.C_unlabeled == 0:
+            return f"{changed}: C_unlabeled is 0, and the baseline meets the class share."
+        return f"{changed}: its labels meet the class share, and the search ended on them."

@@ -1,0 +1,91 @@
+"""The transductive SVM as an estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .formulations import Program
+from .solvers import Result, solve
+from .transductive import TransductiveEstimator
+
+
+class TSVM(TransductiveEstimator):
+    """Label the unlabeled rows so that the margin on all rows is wide: a local search on `formulations.s3vm`.
+
+    It gains where classes form clusters, as topics of text do, and can lose to ``baseline_`` where they do
+    not. X is taken as given, so scale it first. More than two classes are fitted one against the rest.
+
+    Parameters
+    ----------
+    C, C_unlabeled, kernel, gamma, degree, coef0, loss, unlabeled
+        As in `formulations.s3vm`.
+    positive_fraction
+        The share of ``classes_[1]`` among the unlabeled rows: "auto" (estimated), a number, an interval, or
+        None for the labeled rows' share. With more classes, a dictionary has one for each class.
+    method
+        "switch", "cccp" or "annealing".
+    edit
+        A function from program to program, applied before solving.
+    backend, solver, tolerance, random_state
+        As in `solve`.
+
+    Attributes
+    ----------
+    classes_
+        The classes in sorted order.
+    transduction_, transduction_scores_
+        A label and the scores for every training row. Given labels are kept.
+    result_
+        The `Result`, or a tuple with one for each of more than two classes.
+    baseline_
+        The fitted supervised `SVM` with the same parameters.
+    n_changed_, report_
+        How many rows are labeled differently from the baseline, and a sentence that says so or why none is.
+    positive_fraction_
+        The share or interval that was used.
+    coef_, intercept_, dual_coef_, support_, support_vectors_
+        The model: weights for the linear kernel, an expansion for the others.
+
+    Examples
+    --------
+    >>> X = [[-2.0], [-1.5], [-1.0], [1.0], [1.5], [2.0]]
+    >>> TSVM().fit(X, ["no", None, None, None, None, "yes"]).transduction_.tolist()
+    ['no', 'no', 'no', 'yes', 'yes', 'yes']
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        C_unlabeled: float | None = None,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        loss: Any = "squared_hinge",
+        positive_fraction: Any = "auto",
+        method: str = "switch",
+        unlabeled: Any = None,
+        edit: Callable[[Program], Program] | None = None,
+        backend: str = "auto",
+        solver: str | None = None,
+        tolerance: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.C_unlabeled = C_unlabeled
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.loss = loss
+        self.positive_fraction = positive_fraction
+        self.method = method
+        self.unlabeled = unlabeled
+        self.edit = edit
+        self.backend = backend
+        self.solver = solver
+        self.tolerance = tolerance
+        self.random_state = random_state
+
+    def _solve(self, program: Program) -> Result:
+        return solve(program, self.method, **self._solver_settings())
