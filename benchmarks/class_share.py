@@ -14,6 +14,7 @@ N_DRAWS, MOST_ROWS = 10, 4000
 
 def topic_task(folder, name, topic):
     rows = real_data.documents(folder, name)
+    rows = rows[:: len(rows) // MOST_ROWS]
     is_positive = [any(label.startswith(topic) for label in row["labels"]) for row in rows]
     return real_data.tfidf(rows), np.array(is_positive, dtype=int)
 
@@ -32,15 +33,17 @@ def tasks(folder):
     """The default rule was designed on the "development" sets, and the others were run afterwards."""
     for name in ("wdbc", "breast_w", "australian", "house_votes", "spambase", "ionosphere"):
         yield "development", name, *standardized(folder, f"uci_{name}")
-    for name in ("w8a", "rcv1_subset", "sslbook_text"):
+    for name in ("w8a", "rcv1_subset", "sslbook_text", "optdigits"):
         yield "development", name, *unit_rows(folder, name)
     yield "development", "webkb course", *topic_task(folder, "webkb", "course")
+    yield "development", "ohsumed C04", *topic_task(folder, "ohsumed_single", "C04")
+    yield "development", "newsgroups comp", *topic_task(folder, "20newsgroups", "comp")
     for name in ("heart", "diabetes", "german", "krvskp", "satimage", "vehicle"):
         yield "held out", name, *standardized(folder, f"uci_{name}")
-    for name in ("a9a", "optdigits"):
+    for name in ("a9a", "sslbook_coil"):
         yield "held out", name, *unit_rows(folder, name)
-    yield "held out", "ohsumed C04", *topic_task(folder, "ohsumed_single", "C04")
-    yield "held out", "newsgroups comp", *topic_task(folder, "20newsgroups", "comp")
+    yield "held out", "imdb", *topic_task(folder, "imdb", "pos")
+    yield "held out", "reuters acq", *topic_task(folder, "reuters21578", "acq")
 
 
 def errors(X, y, partial):

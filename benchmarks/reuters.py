@@ -19,38 +19,57 @@ def breakeven(scores, is_positive):
     return 100 * is_positive[np.argsort(-scores)[: is_positive.sum()]].mean()
 
 
-def stemmed_tfidf(stories):
+def stemmed_tfidf(stories, **settings):
     words = TfidfVectorizer(stop_words="english", token_pattern=r"[a-zA-Z]{2,}").build_analyzer()
     stem = functools.cache(snowballstemmer.stemmer("porter").stemWord)
-    return real_data.tfidf(stories, analyzer=lambda text: map(stem, words(text)), stop_words=None, min_df=3)
+    return real_data.tfidf(
+        stories, analyzer=lambda text: map(stem, words(text)), stop_words=None, min_df=3, **settings
+    )
 
 
-def draw(is_positive, train, rng):
-    """Random training stories, drawn again until both classes occur."""
+def draw(topics, train, rng):
+    """One training set for all topics: random stories, drawn again until every topic occurs."""
     while True:
         rows = rng.choice(train, N_LABELS, replace=False)
-        if 0 < is_positive[rows].sum() < N_LABELS:
+        if topics[rows].any(axis=0).all():
             return rows
 
 
-def run(stories, X, **parameters):
+def run(stories, X, share_is_told=False):
     train, test = (np.flatnonzero([row["split"] == split for row in stories]) for split in ("train", "test"))
-    rng, rows = np.random.default_rng(0), []
-    for topic in TOPICS:
-        is_positive, scores = np.array([topic in row["labels"] for row in stories]), []
-        for _ in range(N_DRAWS):
-            used = np.concatenate([draw(is_positive, train, rng), test])
-            model = TSVM(**parameters).fit(X[used], real_data.keeping(is_positive[used], range(N_LABELS)))
-            fits = model.baseline_, model
-            scores.append([breakeven(fit.transduction_scores_[N_LABELS:], is_positive[test]) for fit in fits])
-        rows.append({"topic": topic, **dict(zip(("SVM", "TSVM"), np.mean(scores, axis=0), strict=True))})
-    means = {method: np.mean([row[method] for row in rows]) for method in ("SVM", "TSVM")}
-    return [*rows, {"topic": "mean", **means}]
+    topics = np.array([[topic in row["labels"] for topic in TOPICS] for row in stories])
+    rng, scores = np.random.default_rng(0), np.empty((N_DRAWS, len(TOPICS), 2))
+    for repeat in range(N_DRAWS):
+        used = np.concatenate([draw(topics, train, rng), test])
+        for topic, is_positive in enumerate(topics[used].T):
+            share = is_positive[N_LABELS:].mean() if share_is_told else "auto"
+            model = TSVM(positive_fraction=share).fit(
+                X[used], real_data.keeping(is_positive, range(N_LABELS))
+            )
+            for column, fit in enumerate((model.baseline_, model)):
+                hidden = fit.transduction_scores_[N_LABELS:], is_positive[N_LABELS:]
+                scores[repeat, topic, column] = breakeven(*hidden)
+    scores = np.concatenate([scores, scores.mean(axis=1, keepdims=True)], axis=1)
+    errors = np.diff(scores).std(axis=0, ddof=1).ravel() / np.sqrt(N_DRAWS)
+    return [
+        {"topic": topic, "SVM": svm, "TSVM": tsvm, "gain": tsvm - svm, "its standard error": error}
+        for topic, (svm, tsvm), error in zip([*TOPICS, "mean"], scores.mean(axis=0), errors, strict=True)
+    ]
 
 
 if __name__ == "__main__":
     stories = [
         row for row in real_data.documents(data_folder(__doc__), "reuters21578") if row["split"] != "unused"
     ]
-    show("Breakeven, stemmed tf-idf, default parameters", run(stories, stemmed_tfidf(stories)), digits=1)
-    show("The same without stemming", run(stories, real_data.tfidf(stories))[-1:], digits=1)
+    features = {
+        "stems, tf (the paper's)": stemmed_tfidf(stories, sublinear_tf=False),
+        "stems, log tf": stemmed_tfidf(stories, sublinear_tf=True),
+        "words, log tf": real_data.tfidf(stories),
+    }
+    show("Breakeven by topic: stems, log tf, default parameters", run(stories, features["stems, log tf"]), 1)
+    means = [
+        {"features": name, "share": "told" if told else "auto", **run(stories, X, share_is_told=told)[-1]}
+        for name, X in features.items()
+        for told in (False, True)
+    ]
+    show("Mean breakeven. A share that is told comes from the hidden labels.", means, 1)

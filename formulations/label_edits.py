@@ -44,7 +44,7 @@ def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
     constraints = [bind(tree) for part in parts.values() if part.kind == "constraint" for tree in part.trees]
     # cvxpy's standard form is rows @ y + slack == upper, with the equalities (zero slack) first.
     problem = cp.Problem(cp.Minimize(sum(terms, cp.sum(0 * y))), constraints)
-    data, _, inverse = problem.get_problem_data(cp.SCS)
+    data, _, inverse = problem.get_problem_data(cp.CLARABEL)
     rows = sp.csr_array(data["A"] if constraints else (0, y.size))
     upper = data["b"] if constraints else np.zeros(0)
     lower = np.where(np.arange(len(upper)) < data["dims"].zero, upper, -np.inf)

@@ -138,7 +138,9 @@ def _as_column(y: Any) -> Array:
         y = y.tolist()
     elif hasattr(y, "to_pylist"):  # Arrow
         y = y.to_pylist()
-    elif hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):  # polars; pandas' nullable types
+    elif pd.api.types.is_extension_array_dtype(getattr(y, "dtype", np.dtype(object))):
+        y = list(y)
+    elif hasattr(y, "is_null"):  # polars
         y = y.to_list()
     values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
@@ -162,7 +164,9 @@ def _typed(classes: Array) -> Array:
             classes = np.array(classes.tolist())
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("y contains infinity. Mark unlabeled rows with NaN or None.")
-    if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and (classes % 1 != 0).any()):
+    if classes.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y. Give class names or whole numbers.")
+    if classes.dtype.kind == "f" and (classes % 1 != 0).any():
         raise ValueError("Unknown label type: y holds continuous values. Give class names or whole numbers.")
     return classes
 

@@ -79,7 +79,7 @@ def _largest_scores(structure: Structure, f: cp.Variable, constraints: list[cp.C
         for sign in (1.0, -1.0):
             direction.value = sign * (np.arange(f.size) == row)
             reach.solve(cp.CLARABEL)
-            if reach.status != cp.OPTIMAL:
+            if reach.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
                 raise EditError(
                     f"The mixed-integer form cannot carry {', '.join(structure.model_edits)}: nothing limits "
                     "the scores. Add a norm of the model as a term or a constraint."

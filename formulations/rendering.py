@@ -127,7 +127,7 @@ class Renderer:
         return text, Binding.SUM
 
     def _product(self, atom: str, left: Any, right: Any) -> str:
-        if _visible(left).is_scalar() or _visible(right).is_scalar():
+        if _visible(left).shape == () or _visible(right).shape == ():
             template = "scale"
         elif atom == "multiply":
             template = "elementwise"

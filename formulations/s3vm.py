@@ -15,6 +15,8 @@ from .program import Program, constraint, term
 from .records import Balance, GivenLabels, Margin, RowLosses, Transductive
 from .svm import describe
 
+UNLABELED_WEIGHT = 3
+
 
 def s3vm(
     X: Any,
@@ -49,8 +51,8 @@ def s3vm(
     y
         Labels of two classes, missing for unlabeled rows. +1 is the later class in sorted order.
     C, C_unlabeled
-        The cost of a labeled and of an unlabeled row's loss. By default both sets of rows weigh the same in
-        total, and no unlabeled row more than a labeled one: ``C_unlabeled = C min(1, l / u)``.
+        The cost of a labeled and of an unlabeled row's loss. By default the unlabeled rows together weigh
+        three times the labeled ones, but none more than a labeled row: ``C_unlabeled = C min(1, 3 l / u)``.
     loss
         "hinge", "squared_hinge", or a convex and nonnegative cvxpy function of the margins.
     positive_fraction
@@ -73,7 +75,8 @@ def s3vm(
         labels.warn_if_all_labeled()
     L, U, y_L = labels.labeled, labels.unlabeled, labels.signs[labels.labeled]
     C = positive("C", C)
-    C_unlabeled = C * len(L) / max(len(L), len(U)) if C_unlabeled is None else C_unlabeled
+    if C_unlabeled is None:
+        C_unlabeled = C * min(1, UNLABELED_WEIGHT * len(L) / max(len(U), 1))
     C_unlabeled = positive("C_unlabeled", C_unlabeled, or_zero=True)
     least, most = positive_counts(positive_fraction, labels)
     model = Model(features)

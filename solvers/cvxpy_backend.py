@@ -60,8 +60,7 @@ class CvxpyBackend:
         scores = point.variables["f"]
         fit = Fit(scores, point.model_terms + costs.at(scores, self._structure.loss), outcome.status, point)
         if self._verifier is not None:
-            # The multiplier of "f = scores" is the SVM's dual point.
-            bound = self._verifier.certify(costs, self._constraints[0].dual_value, tolerance).bound
+            bound = self._verifier.certify(costs, self._dual_point(problem, costs), tolerance).bound
             fit = replace(fit, bound=min(bound, fit.objective), certificate="verified")
         elif outcome.status == "optimal":
             fit = replace(fit, bound=min(outcome.value + costs.constant, fit.objective), certificate="solver")
@@ -85,6 +84,15 @@ class CvxpyBackend:
                 ] * has_high
             self._problems[has_low, has_high] = guarded_problem(cp.Minimize(objective), constraints)
         return self._problems[has_low, has_high]
+
+    def _dual_point(self, problem: cp.Problem, costs: Costs) -> Array:
+        """The multiplier of "f = scores", less the part that comes from the limits on the mean score."""
+        beta, unlabeled = np.array(self._constraints[0].dual_value), self._structure.labels.unlabeled
+        limits = problem.constraints[len(self._constraints) :]
+        signs = [sign for sign, end in zip((1, -1), costs.mean_score or (), strict=False) if np.isfinite(end)]
+        for sign, limit in zip(signs, limits, strict=False):
+            beta[unlabeled] -= sign * limit.dual_value / len(unlabeled)
+        return beta
 
     def _variables(self) -> dict[str, Array]:
         model = self._structure.model

@@ -10,6 +10,7 @@ from .direct import solve_as_declared
 from .result import NoSolution, Result, relative_gap
 from .search import Search
 from .settings import Settings
+from .switching import switched_labels
 
 # Mixed-integer solvers accept a bit that is about 1e-6 from whole, and big-M multiplies that error.
 _INTEGRALITY_ERROR = 1e-4
@@ -18,8 +19,7 @@ _INTEGRALITY_ERROR = 1e-4
 def solve_mixed_integer(program: Program, settings: Settings) -> Result:
     """``solver`` names the mixed-integer solver. Its labels are refitted, so the value is exact."""
     search = Search(program, replace(settings, solver=None))
-    row_costs = search.structure.row_costs
-    y, fit = search.alternate(search.relabel(search.supervised, row_costs), search.supervised)
+    y, fit = search.alternate(*switched_labels(search))
     try:
         claimed = solve_as_declared(program, replace(settings, backend="cvxpy"))
     except NoSolution as failure:

@@ -34,10 +34,14 @@ def label_switching(
     """``switches="many"`` makes all gainful swaps before the next solve, ``"one"`` only the best."""
     one_of("switches", switches, ("many", "one"))
     search = Search(program, settings, round_tolerance, max_rounds)
+    return search.finish(*switched_labels(search, switches))
+
+
+def switched_labels(search: Search, switches: str = "many") -> tuple[Array, Fit]:
     y, fit = search.relabel(search.supervised, search.structure.row_costs), search.supervised
-    if search.has_choice:
-        y, fit = _switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
-    return search.finish(y, fit)
+    if not search.has_choice:
+        return y, fit
+    return _switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
 
 
 def _switch_many(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:

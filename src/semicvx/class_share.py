@@ -17,6 +17,9 @@ from .solvers.native.space import space_of
 from .solvers.native.task import MeanRow
 
 _SHARES = expit(np.linspace(-9, 9, 1201))
+_FLAT_DENSITY = 0.25  # that of a uniform share at one half
+# Giving a rare class too many rows costs far more than too few, so the estimate leans to the rarer side.
+_LEAN = 0.3
 _MOST_LABELED_ROWS = 400  # leave-one-out scores cost the cube of this
 _POOLED_ROWS = 3  # how many rows' worth of the pooled variance each class's variance gets
 # Prior odds, against labels drawn at random, of labels chosen in equal numbers and chosen in any other way.
@@ -41,11 +44,13 @@ def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) 
 
     intervals = []
     for problem, target, offset in zip(problems, targets.T, offsets.T, strict=True):
-        prior = _log_prior(int((problem.signs > 0).sum()), counts)
-        if min((target > 0).sum(), (target < 0).sum()) > 1 and offset.std() > 0:
-            low, high = _posterior_interval(offset[target > 0], offset[target < 0], prior)
-        else:  # no model can score a class's only row without having seen it
-            low = high = float((problem.signs[labels.labeled] > 0).mean())
+        log_posterior, separation = _log_prior(int((problem.signs > 0).sum()), counts), 0.0
+        positive, negative = offset[target > 0], offset[target < 0]
+        # No model can score a class's only row without having seen it.
+        if min(len(positive), len(negative)) > 1 and offset.std() > 0:
+            log_posterior += _log_likelihood(positive, negative)
+            separation = positive.mean() - negative.mean()
+        low, high = _interval(log_posterior, separation)
         least, most = math.floor(round(low * n_unlabeled, 6)), math.ceil(round(high * n_unlabeled, 6))
         intervals.append((least / n_unlabeled, most / n_unlabeled))
     return intervals
@@ -76,19 +81,25 @@ def _log_prior(positives: int, counts: Array) -> Array:
     ways = gammaln(total + 1) - gammaln(positives + 1) - gammaln(total - positives + 1)
     at_random = ways + positives * log_share + (total - positives) * log_rest
     odds = _EQUAL_NUMBERS_ODDS * (np.ptp(counts) <= 1) + _OTHER_CHOICE_ODDS / (total + 1)
-    near_even = log_share + (others - 1) * log_rest - betaln(2, others)
-    return np.logaddexp(at_random, math.log(odds) + near_even) + log_share + log_rest  # per step of the grid
+    # Densities in the log odds, in which the grid is even: flat, and that of Beta(2, others).
+    near_even = 2 * log_share + others * log_rest - betaln(2, others)
+    return np.logaddexp(at_random + math.log(_FLAT_DENSITY), math.log(odds) + near_even)
 
 
-def _posterior_interval(positive: Array, negative: Array, log_prior: Array) -> tuple[float, float]:
+def _log_likelihood(positive: Array, negative: Array) -> Array:
     """At the true share p, ``p mean(positive) + (1 - p) mean(negative)`` is zero but for sampling error."""
     sizes = np.array([len(positive), len(negative)])
     squares = sizes * np.array([positive.var(), negative.var()])
     pooled = max(squares.sum() / (sizes.sum() - 2), 1e-12)
     errors = (squares + _POOLED_ROWS * pooled) / (sizes - 1 + _POOLED_ROWS) / sizes
     mismatch = _SHARES * positive.mean() + (1 - _SHARES) * negative.mean()
-    log_posterior = log_prior - 0.5 * mismatch**2 / (_SHARES**2 * errors[0] + (1 - _SHARES) ** 2 * errors[1])
-    mass = np.cumsum(np.exp(log_posterior - log_posterior.max()))
-    coverage = _WIDEST_COVERAGE * np.clip((positive.mean() - negative.mean()) / _CLEAR_SEPARATION, 0, 1) ** 2
-    low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], mass / mass[-1], _SHARES)
+    return -0.5 * mismatch**2 / (_SHARES**2 * errors[0] + (1 - _SHARES) ** 2 * errors[1])
+
+
+def _interval(log_posterior: Array, separation: float) -> tuple[float, float]:
+    weights = np.exp(log_posterior - log_posterior.max())
+    levels = (np.cumsum(weights) - weights / 2) / weights.sum()
+    centre = 0.5 + _LEAN * (2 * np.interp(0.5, levels, _SHARES) - 1)
+    coverage = _WIDEST_COVERAGE * np.clip(separation / _CLEAR_SEPARATION, 0, 1) ** 2
+    low, high = np.interp([centre * (1 - coverage), centre * (1 - coverage) + coverage], levels, _SHARES)
     return float(low), float(high)

@@ -1,0 +1,163 @@
+"""An edit is carried, or refused by name."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from reference import blobs, enumerated_optimum, labelings, row_costs
+
+from semicvx import EditError, formulations, solve
+
+X, _, Y = blobs(7, 4, 6)
+METHODS = ["switch", "cccp", "annealing", "mip"]
+COSTS = row_costs(Y, 1, 0.5)
+
+
+def build(**options):
+    return formulations.s3vm(X, Y, C_unlabeled=0.5, **options)
+
+
+def squared_hinge(margins):
+    return cp.square(cp.pos(1 - margins))
+
+
+def ridge(w, b):
+    return (cp.sum_squares(w) + b**2) / 2
+
+
+def value_for(signs, terms, constraints, loss):
+    w, b = cp.Variable(3), cp.Variable()
+    objective = terms(w, b) + COSTS @ loss(cp.multiply(signs, X @ w + b))
+    return cp.Problem(cp.Minimize(objective), constraints(w, b)).solve(cp.CLARABEL)
+
+
+MODEL_EDITS = {
+    "penalty": (lambda w, b: ridge(w, b) + cp.norm1(w), lambda w, b: [], squared_hinge),
+    "reward": (lambda w, b: ridge(w, b) - 8 * w[1], lambda w, b: [], squared_hinge),
+    "far from the unedited optimum": (ridge, lambda w, b: [w[2] >= 6], squared_hinge),
+    "linear program": (lambda w, b: cp.norm1(w) + cp.abs(b), lambda w, b: [], lambda t: cp.pos(1 - t)),
+    "other loss": (ridge, lambda w, b: [], lambda t: cp.square(1 - t)),
+}
+
+
+@pytest.mark.parametrize("name", MODEL_EDITS)
+def test_model_edits_are_carried(name):
+    terms, constraints, loss = MODEL_EDITS[name]
+    program = build(loss=loss)
+    w, b = program["w"], program["b"]
+    program = program.with_term("margin", terms(w, b)).with_constraint("limits", constraints(w, b))
+    values = {tuple(signs): value_for(signs, terms, constraints, loss) for signs in labelings(Y, 3)}
+    for method in METHODS:
+        result = solve(program, method)
+        assert result.backend == "cvxpy"
+        assert result.value == pytest.approx(values[tuple(result["y"])], rel=1e-5)
+        assert result.bound <= min(values.values()) + 1e-4
+    assert (result.status, result.value) == ("optimal", pytest.approx(min(values.values()), rel=1e-5))
+    assert w.value is None
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_label_constraints_are_carried_on_the_native_back_end(method):
+    program = build()
+    unedited, y = solve(program, method)["y"], program["y"]
+    plus, minus = (4 + np.flatnonzero(unedited[4:] == sign) for sign in (1, -1))
+    edited = program.with_constraint("link", y[plus[0]] == y[minus[0]]).with_constraint(
+        "cap", y[plus[1]] <= 0
+    )
+
+    def admits(signs):
+        return signs[plus[0]] == signs[minus[0]] and signs[plus[1]] < 0
+
+    result = solve(edited, method)
+    optimum = enumerated_optimum(X @ X.T, Y, COSTS, "squared_hinge", 3, admits=admits)
+    assert result.backend == "native"
+    assert admits(result["y"])
+    assert result["y"][4:].sum() == 0
+    assert result.value >= optimum - 1e-6
+    assert method != "mip" or result.value == pytest.approx(optimum, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_linear_term_on_the_labels_is_carried(method):
+    program = build()
+    row = 4 + int(np.argmax(solve(program)["y"][4:]))
+    result = solve(program.with_term("doubt", 50 * program["y"][row] + 3), method)
+    fixed = solve(program.with_constraint("fixed", program["y"] == result["y"]))
+    assert result["y"][row] == -1
+    assert result.bound <= result.value == pytest.approx(fixed.value - 47, rel=1e-5)
+
+
+def test_removing_a_built_in_part_is_an_edit():
+    program, K = build(positive_fraction=1 / 6), X @ X.T
+    unbalanced = enumerated_optimum(K, Y, COSTS, "squared_hinge", 0, 6)
+    assert solve(program.without("balance"), "mip").value == pytest.approx(unbalanced, rel=1e-5)
+    assert solve(program.without("balance")).value < solve(program).value
+    assert solve(program.without("loss")).value == 0
+    freed = program.without("given labels").with_constraint("flipped", program["y"][0] == -Y[0])
+    assert solve(freed)["y"][0] == -Y[0]
+    assert solve(freed).bound is None
+
+
+def test_a_users_variable_and_parameter_are_carried():
+    program, cap, price = build(), cp.Variable(nonneg=True), cp.Parameter(nonneg=True, value=2.0)
+    w = program["w"]
+    edited = program.with_variable("cap", cap).with_constraint("box", cp.abs(w) <= cap)
+    result = solve(edited.with_term("price", price * cap))
+    assert result["cap"] == pytest.approx(np.abs(result["w"]).max(), abs=1e-6)
+    assert result.value == pytest.approx(solve(program.with_term("norm", 2 * cp.norm_inf(w))).value, rel=1e-5)
+
+
+def test_an_edit_on_a_kernel_models_scores_is_carried():
+    program = build(kernel="rbf", gamma=0.5)
+    result = solve(program.with_constraint("level", program["f"][5] == 3))
+    gram = np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2))
+    assert result["f"][5] == pytest.approx(3)
+    np.testing.assert_allclose((gram + 1) @ result["a"], result["f"], atol=1e-6)
+
+
+def test_cccp_survives_a_model_that_excludes_its_soft_balance():
+    program = build()
+    result = solve(program.with_constraint("high", cp.mean(program["f"][4:]) >= 0.5), "cccp")
+    assert result["f"][4:].mean() >= 0.5 - 1e-6
+    assert result["y"][4:].sum() == 0
+
+
+def integer_edit(program):
+    count = cp.Variable(integer=True)
+    return program.with_variable("count", count).with_constraint("edit", program["b"] == count)
+
+
+@pytest.mark.parametrize(
+    ("edit", "options"),
+    [
+        (lambda p: p.with_constraint("edit", p["y"][5] <= p["f"][5]), {}),
+        (lambda p: p.with_constraint("edit", p["y"][5] <= p["f"][5]), {"method": "mip"}),
+        (lambda p: p.with_term("edit", cp.abs(p["y"][5] - p["y"][6])), {}),
+        (lambda p: p.with_constraint("edit", p["y"][5] == p["y"][6]), {"switches": "one"}),
+        (lambda p: p.with_term("edit", cp.norm1(p["w"])), {"backend": "native"}),
+        (
+            lambda p: p.with_term("margin", cp.abs(p["b"])).with_constraint("edit", p["b"] >= 0),
+            {"method": "mip"},
+        ),
+        (lambda p: p.with_term("edit", cp.Parameter(name="edit") * p["b"]), {}),
+        (integer_edit, {}),
+    ],
+)
+def test_what_cannot_be_carried_is_refused_by_name(edit, options):
+    with pytest.raises(EditError, match="'edit'"):
+        solve(edit(build()), **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("edit", [lambda p: p["y"][0] == -1, lambda p: [p["b"] >= 1, p["b"] <= 0]])
+def test_an_infeasible_edit_is_reported_by_name(method, edit):
+    program = build()
+    result = solve(program.with_constraint("wish", edit(program)), method)
+    assert (result.status, result.value) == ("infeasible", None)
+    with pytest.raises(KeyError, match="'wish'"):
+        result["y"]
+
+
+def test_a_solver_that_does_not_fit_says_so():
+    program = build()
+    with pytest.raises(ValueError, match="solver='OSQP' cannot"):
+        solve(program.with_constraint("ball", cp.norm(program["w"]) <= 1), solver="OSQP")

@@ -1,0 +1,138 @@
+"""The convex problem: both back ends, primal against dual, and against other libraries."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from reference import KERNELS, LOSSES, blobs, inputs, kernel_matrix, loss_of, seeds, svm_value
+from sklearn.svm import LinearSVC
+
+from semicvx import formulations, solve
+from semicvx.formulations.structure import read_structure
+from semicvx.solvers.backends import make_backend
+from semicvx.solvers.settings import Settings
+from semicvx.solvers.subproblem import Costs
+
+
+def random_costs(rng, n):
+    """Zero, one-sided and two-sided costs; at times with CCCP's tilt and limits on the mean score."""
+    plus, minus = rng.exponential(size=(2, n)) * (rng.random((2, n)) < 0.7)
+    if rng.random() < 0.5:
+        return Costs(plus, minus)
+    low = rng.uniform(-0.5, 0.5)
+    limits = [(low, low), (low, low + 0.2), (low, np.inf)][rng.integers(3)]
+    return Costs(plus, minus, np.minimum(plus, minus) * rng.uniform(-1, 1, n), 1.0, limits)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kernel", [*KERNELS, "sparse"])
+@settings(max_examples=6)
+@given(seeds)
+def test_both_back_ends_reach_the_same_optimum(kernel, loss, seed):
+    X, _, y = blobs(seed, 4, 26)
+    X, options = (sp.csr_array(X * (X > 0)), {}) if kernel == "sparse" else inputs(X, kernel)
+    structure = read_structure(formulations.s3vm(X, y, loss=loss, **options))
+    native, conic, newton = (
+        make_backend(structure, Settings(backend=b)) for b in ("native", "cvxpy", "native")
+    )
+    newton._needs_newton = True
+    rng, starts = np.random.default_rng(seed), [None] * 3
+    for _ in range(3):
+        costs = random_costs(rng, 30)
+        starts = [
+            each.solve(costs, start, 1e-6)
+            for each, start in zip((native, conic, newton), starts, strict=True)
+        ]
+        assert [fit.status for fit in starts] == ["optimal"] * 3
+        assert [fit.objective for fit in starts] == pytest.approx([starts[1].objective] * 3, rel=1e-5)
+        assert max(fit.bound for fit in starts) <= min(fit.objective for fit in starts) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kernel", KERNELS)
+@settings(max_examples=4)
+@given(seeds)
+def test_primal_equals_dual(kernel, loss, seed):
+    X, _, y = blobs(seed, 14, 4)
+    expected = svm_value(kernel_matrix(X, kernel)[:14, :14], y[:14], np.full(14, 2.0), loss)
+    X, options = inputs(X, kernel)
+    for formulation in (formulations.svm, formulations.svm_dual):
+        program = formulation(X, y, C=2, loss=loss, **options)
+        for backend in ("native", "cvxpy"):
+            result = solve(program, backend=backend)
+            assert (result.status, result.certificate, result.backend) == ("optimal", "verified", backend)
+            assert (result.value, result.bound) == pytest.approx((expected, expected), rel=1e-5)
+        assert program.problem.solve("CLARABEL") == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("solver", ["CLARABEL", "SCS", "OSQP", "ECOS", "HIGHS"])
+def test_every_conic_solver_runs_a_warm_search(solver, loss):
+    if solver == "ECOS":
+        pytest.importorskip("ecos")
+    program = formulations.s3vm(*blobs(3, 4, 16)[::2], loss=loss)
+    result = solve(program, solver=solver, tolerance=1e-5)
+    assert (result.backend, result.status) == ("cvxpy", "converged")
+    assert result.value == pytest.approx(solve(program).value, rel=2e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_weights_agree_with_liblinear(loss):
+    X, truth, _ = blobs(0, 200, 0)
+    peer = LinearSVC(loss=loss, tol=1e-10, max_iter=10**6, random_state=0).fit(X, truth)
+    result = solve(formulations.svm(X, truth, loss=loss), tolerance=1e-10)
+    np.testing.assert_allclose([*result["w"], result["b"]], [*peer.coef_[0], *peer.intercept_], atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("width", [5, 2000])
+def test_one_huge_feature_still_converges(loss, width):
+    X, truth, _ = blobs(0, 300, 0, width=5)
+    X[:, 2] = 1e5 + 1e4 * X[:, 2]
+    X = sp.hstack([X, sp.random(300, width - 5, density=0.002, random_state=0)], format="csr")
+    program = formulations.svm(X, truth, loss=loss)
+    result = solve(program, tolerance=1e-4)
+    w, b = result["w"], result["b"]
+    assert result.status == "optimal"
+    assert result.value == pytest.approx((w @ w + b * b) / 2 + loss_of(truth * (X @ w + b), loss).sum())
+    assert result.value == pytest.approx(solve(program, backend="cvxpy").value, rel=2e-4)
+
+
+def test_an_unreachable_tolerance_is_not_called_optimal():
+    X, truth, _ = blobs(0, 100, 0)
+    X[:, 1] = 1e14 * (1 + X[:, 1] / 1e3)
+    result = solve(formulations.svm(X, truth), tolerance=1e-12)
+    assert result.status == "iteration_limit"
+    assert result.gap > 1e-12
+
+
+@pytest.mark.parametrize("backend", ["native", "cvxpy"])
+def test_float32_and_rank_two_kernels_are_solved(backend):
+    X, _, y = blobs(0, 20, 20, width=2)
+    expected = solve(formulations.svm(X, y)).value
+    single = X.astype(np.float32)
+    for rows, kernel in ((single, "linear"), (X @ X.T, "precomputed"), (single @ single.T, "precomputed")):
+        result = solve(formulations.svm(rows, y, kernel=kernel), backend=backend, tolerance=1e-5)
+        assert result.status == "optimal"
+        assert result.value == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_sparse_entry_stored_in_pieces_is_its_sum():
+    X, truth, _ = blobs(0, 40, 0)
+    indices = np.tile(np.repeat(np.arange(3), 8), 40)
+    pieces = sp.csr_array((np.repeat(X.ravel(), 8) / 8, indices, np.arange(41) * 24))
+    assert solve(formulations.svm(pieces, truth)).value == pytest.approx(
+        solve(formulations.svm(X, truth)).value, rel=1e-5
+    )
+    assert pieces.nnz == 960
+
+
+def test_an_edited_dual_is_solved_as_declared():
+    X, truth, _ = blobs(0, 30, 0)
+    dual = formulations.svm_dual(X + 3, truth, loss="hinge")
+    result = solve(dual.with_constraint("free bias", truth @ dual["alpha"] == 0))
+    assert result.certificate == "solver"
+    assert truth @ result["alpha"] == pytest.approx(0, abs=1e-6)
+    assert result.value < solve(dual).value - 0.1
+    with pytest.raises(ValueError, match="'nonnegative'"):
+        solve(dual.without("nonnegative"), backend="native")
