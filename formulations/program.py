@@ -191,8 +191,8 @@ class Program:
         foreign = [v.name() for tree in part.trees for v in tree.variables() if v.id not in owned]
         if foreign:
             raise EditError(
-                f"The {part.kind} {name!r} uses the variable {foreign[0]!r}, which this program does not own. "
-                "Take variables from this program, as program[name], or add it with with_variable."
+                f"The {part.kind} {name!r} uses the variable {foreign[0]!r}, which this program does not "
+                "own. Take variables from this program, as program[name], or add it with with_variable."
             )
         return replace(self, parts={**self.parts, name: part})
 

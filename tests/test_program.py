@@ -58,7 +58,7 @@ def test_bad_edits_are_refused_by_name(program, edit, message):
 def test_a_variable_in_use_cannot_be_replaced(program):
     t = cp.Variable()
     edited = program.with_variable("t", t).with_constraint("cap", program["w"] <= t)
-    with pytest.raises(EditError, match="used by.*cap"):
+    with pytest.raises(EditError, match=r"used by.*cap"):
         edited.with_variable("t", cp.Variable())
     assert "t" not in edited.without("cap").without("t").variables
 

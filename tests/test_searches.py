@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -55,8 +56,8 @@ def test_the_plain_problem_is_the_mixed_integer_program(solver):
 @settings(max_examples=8)
 @given(seeds, losses, kernels)
 def test_every_switch_lowers_the_objective_at_fixed_costs(switches, seed, loss, kernel):
-    rounds = [row for row in solve(overlapping(seed, loss=loss, kernel=kernel), switches=switches).trace[1:]]
-    for before, after in zip(rounds, rounds[1:], strict=False):
+    rounds = solve(overlapping(seed, loss=loss, kernel=kernel), switches=switches).trace[1:]
+    for before, after in itertools.pairwise(rounds):
         is_same_stage = all(
             before.get(cost) == after.get(cost) for cost in ("C_unlabeled", "C_plus", "C_minus")
         )

@@ -49,7 +49,7 @@ def newton_steps(task: Task, beta: Array, model: Array, tolerance: float) -> Ite
 
 
 def _first_smoothing(task: Task, beta: Array) -> Array:
-    """A corner over which a dual variable can reach its cost, or the largest present one, in a unit of score."""
+    """In a unit of score, a dual variable may move by its cost, or by the largest one so far if less."""
     reach = np.minimum(task.costs.plus + task.costs.minus, np.abs(beta).max())
     return 1 / np.where(reach > 0, reach, 1)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from semicvx.formulations.arguments import Array
 
+from ..result import Status
 from ..subproblem import Fit
 from . import compiled
 from .compiled import MeanLimits, RowCosts
@@ -59,7 +60,7 @@ class Task:
         """The nearest model whose mean unlabeled score is within the limits, and its scores."""
         if self.mean_row is None:
             return model, scores
-        step = self.shortfall(self.mean_row.weights @ scores) / self.limits.squared_norm
+        step = self.shortfall(float(self.mean_row.weights @ scores)) / self.limits.squared_norm
         return model + step * self.mean_row.model, scores + step * self.mean_row.scores
 
     def certify_dual(self, beta: Array, total: Array, tolerance: float) -> Fit:
@@ -72,8 +73,8 @@ class Task:
         primal = 0.5 * self.space.inner(model, model, scores) + compiled.primal_sum(self.costs, scores)
         dual = compiled.dual_sum(self.costs, beta) - 0.5 * self.space.squared_norm(beta, total)
         if self.mean_row is not None:  # at its best multiplier, in closed form
-            dual += 0.5 * self.shortfall(self.mean_row.scores @ beta) ** 2 / self.limits.squared_norm
+            dual += 0.5 * self.shortfall(float(self.mean_row.scores @ beta)) ** 2 / self.limits.squared_norm
         primal, dual = primal + self.constant, dual + self.constant
         is_solved = primal - dual <= tolerance * primal
-        status = "optimal" if is_solved else "iteration_limit"
+        status: Status = "optimal" if is_solved else "iteration_limit"
         return Fit(scores, primal, status, State(beta, total, model), min(dual, primal), "verified")

@@ -42,7 +42,7 @@ class SemiSupervisedKFold(BaseCrossValidator):
         rows = rows[np.bincount(labels.codes[rows])[labels.codes[rows]] > 1]
         if len(rows) < n_splits:
             raise ValueError(
-                f"n_splits={n_splits} needs as many labeled rows that can be held out, and y has {len(rows)}. "
+                f"n_splits={n_splits} needs as many labeled rows to hold out, and y has {len(rows)}. "
                 "Lower n_splits, or label more rows."
             )
         if self.shuffle:

@@ -70,8 +70,7 @@ class TransductiveEstimator(SVMEstimator):
 
     def _baseline(self, features: Features, labels: Labels, results: list[Result]) -> SVM:
         """Every search starts from the supervised fit, so the baseline needs no solve of its own."""
-        baseline = SVM()
-        vars(baseline).update({name: getattr(self, name) for name in vars(baseline)})
+        baseline = SVM(**{name: getattr(self, name) for name in vars(SVM())})
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
                 setattr(baseline, name, getattr(self, name))
