@@ -3,6 +3,7 @@
 from .errors import EditError, TooLargeError
 from .labels import Labels, NoUnlabeledRowsWarning, read_labels
 from .program import Program
+from .relaxations import sdp, sdp_rlt, wellsvm
 from .s3vm import s3vm
 from .svm import svm, svm_dual
 
@@ -14,6 +15,9 @@ __all__ = [
     "TooLargeError",
     "read_labels",
     "s3vm",
+    "sdp",
+    "sdp_rlt",
     "svm",
     "svm_dual",
+    "wellsvm",
 ]

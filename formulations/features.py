@@ -76,17 +76,32 @@ class Features:
         return gram
 
     @cached_property
-    def factor(self) -> Array:
-        """A square Phi with ``Phi @ Phi.T == gram + 1``. Its columns are orthogonal, the last ones zero."""
+    def principal_axes(self) -> Array:
+        """A Phi with ``Phi @ Phi.T == gram + 1`` and orthogonal columns, the longest first and none zero."""
+        if self.is_linear and self.X.shape[1] < self.n_rows and not sp.issparse(self.X):
+            vectors, lengths, _ = np.linalg.svd(np.c_[self.X, np.ones(self.n_rows)], full_matrices=False)
+        else:
+            eigenvalues, vectors = np.linalg.eigh(self.gram.astype(np.float64) + 1)
+            vectors, lengths = vectors[:, ::-1], np.sqrt(np.maximum(eigenvalues[::-1], 0))
+        rank = np.count_nonzero(lengths**2 > _NEGLIGIBLE_EIGENVALUE * lengths[0] ** 2)
+        return vectors[:, :rank] * lengths[:rank]
+
+    def factor(self, rows: Any = slice(None)) -> Any:
+        """Some rows of a Phi for cvxpy. Its width, `factor_width`, is known before it is computed."""
+        if self.is_linear:
+            chosen = sp.csr_array(self.X[rows])
+            return sp.hstack([chosen, np.ones((chosen.shape[0], 1))], format="csr")
         n = self.n_rows
         require_memory(
             _CONIC_BYTES_PER_ENTRY * n * n,
             f"A cvxpy program with a kernel on {n:,} rows",
             f'Solve it unedited with backend="native". {_LINEAR_ALTERNATIVE}',
         )
-        eigenvalues, vectors = np.linalg.eigh(self.gram.astype(np.float64) + 1)
-        eigenvalues[eigenvalues < _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1]] = 0
-        return (vectors * np.sqrt(eigenvalues))[:, ::-1]
+        return np.pad(self.principal_axes[rows], ((0, 0), (0, n - self.principal_axes.shape[1])))
+
+    @property
+    def factor_width(self) -> int:
+        return self.X.shape[1] + 1 if self.is_linear else self.n_rows
 
     def diagonal(self) -> Array:
         """k(x, x) + 1 for every row."""

@@ -29,7 +29,7 @@ class Model:
         features = self.features
         if features.is_linear:
             return deferred("X", features.X.shape, lambda: features.X) @ self.w + self.b
-        return deferred("Phi", (features.n_rows,) * 2, lambda: features.factor) @ self.v
+        return deferred("Phi", (features.n_rows,) * 2, features.factor) @ self.v
 
     def margin(self) -> cp.Expression:
         if self.features.is_linear:

@@ -1,12 +1,13 @@
 """A mathematical program as an immutable value: named variables, terms and constraints."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal, Self
 
 import cvxpy as cp
+import numpy as np
 
 from . import printing
 from .errors import EditError
@@ -33,6 +34,15 @@ class Part:
 
     def variable_ids(self) -> set[int]:
         return {variable.id for tree in self.trees for variable in tree.variables()}
+
+
+@dataclass(frozen=True, eq=False)
+class CutFamily:
+    """The record of `Program.with_cuts`."""
+
+    constraint: Callable[[Any], cp.Constraint]
+    oracle: Callable[..., Any]
+    first: Any
 
 
 def term(declare: Callable[[], Any], record: object) -> Part:
@@ -150,6 +160,28 @@ class Program:
                 )
         return self._with_part(name, Part("constraint", lambda: listed))
 
+    def with_cuts(
+        self, name: str, constraint: Callable[[Any], cp.Constraint], oracle: Callable[..., Any], first: Any
+    ) -> Self:
+        """Add a family of constraints that is too large to list, for `solve` to find by cutting planes.
+
+        Parameters
+        ----------
+        constraint
+            Maps a matrix with one cut in each row to one constraint with an entry for each row.
+        oracle
+            Maps a dictionary of the variables' values to the rows of the cuts that they violate most.
+        first
+            The rows to start from, which must keep the program bounded. ``problem`` has these alone.
+        """
+        family = CutFamily(constraint, oracle, np.atleast_2d(np.asarray(first, dtype=float)))
+        checked = self.with_constraint(name, constraint(family.first)).parts[name]
+        if len(checked.trees) != 1 or checked.trees[0].size != len(family.first):
+            raise EditError(f"The cuts {name!r} must give one constraint, with one entry for each cut.")
+        if self.family is not None or any(isinstance(p.record, CutFamily) for p in self.parts.values()):
+            raise EditError(f"The cuts {name!r} need a program of your own, with no other family of cuts.")
+        return self._with_part(name, replace(checked, record=family))
+
     def with_variable(self, name: str, variable: cp.Variable) -> Self:
         """Own one more variable, for later edits to use, or replace an unused one of that name."""
         if not isinstance(variable, cp.Variable):
@@ -173,6 +205,11 @@ class Program:
             self._require_unused(name)
             return replace(self, variables={key: v for key, v in self.variables.items() if key != name})
         raise EditError(f"The program has no part {name!r}. Its parts are {list(self.parts)}.")
+
+    def changes_from(self, built_in: Collection[str]) -> list[str]:
+        """The parts that were added, replaced or removed since it had these, in words fit for a refusal."""
+        kept = {name for name, part in self.parts.items() if part.record is not None}
+        return [f"the edit {name!r}" for name in sorted({*built_in, *self.parts} - kept)]
 
     def latex(self) -> str:
         """The program as a LaTeX ``array``, for use in math mode."""

@@ -3,7 +3,6 @@
 from typing import Any
 
 import cvxpy as cp
-import scipy.sparse as sp
 
 from .arguments import positive
 from .expressions import deferred
@@ -89,8 +88,7 @@ def svm_dual(
     alpha, y_L, cost = cp.Variable(len(L), name="alpha"), labels.signs[L], cp.Constant(C, "C")
 
     def margin() -> cp.Expression:
-        width = features.X.shape[1] + 1 if features.is_linear else features.n_rows
-        Phi_L = deferred("Phi_L", (len(L), width), lambda: _labeled_features(features, L))
+        Phi_L = deferred("Phi_L", (len(L), features.factor_width), lambda: features.factor(L))
         return -(0.5 * cp.sum_squares(Phi_L.T @ cp.multiply(alpha, cp.Constant(y_L, "y_L"))))
 
     parts = {
@@ -114,9 +112,3 @@ def svm_dual(
 def describe(name: str, rows: str, features: Features, loss: Loss) -> str:
     """The title of an SVM-family program."""
     return f"{name}: {rows}, {features.kernel.name} kernel, {loss.name} loss"
-
-
-def _labeled_features(features: Features, L: Any) -> Any:
-    if not features.is_linear:
-        return features.factor[L]
-    return sp.hstack([sp.csr_array(features.X[L]), sp.csr_array([[1.0]] * len(L))])

@@ -1,6 +1,7 @@
 """How programs are solved: conic solves, label searches, warm starts and compiled kernels."""
 
+from .cutting_planes import MasterSolution, cutting_planes
 from .dispatch import solve
 from .result import Result
 
-__all__ = ["Result", "solve"]
+__all__ = ["MasterSolution", "Result", "cutting_planes", "solve"]

@@ -99,9 +99,8 @@ class CvxpyBackend:
         values = self._scratch.values(self._structure.variables)
         values["f"] = np.array(self._scores.value)  # of the model itself, free of the solver's residual
         if not model.features.is_linear:
-            factor = model.features.factor
-            eigenvalues = np.einsum("ij,ij->j", factor, factor)
-            values["a"] = factor @ (self._scratch(model.v).value / np.where(eigenvalues > 0, eigenvalues, 1))
+            axes = model.features.principal_axes
+            values["a"] = axes @ (self._scratch(model.v).value[: axes.shape[1]] / (axes**2).sum(axis=0))
         return values
 
     def _stay(self, costs: Costs, start: Fit) -> Fit:

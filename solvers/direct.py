@@ -27,12 +27,14 @@ def solve_as_declared(program: Program, settings: Settings) -> Result:
     problem = cp.Problem(scratch(declared.objective), [scratch(each) for each in declared.constraints])
     solver = conic.pick_solver(problem, settings.solver)
     outcome = conic.run(problem, solver, settings.tolerance or CONVEX_TOLERANCE, settings.remaining)
+    multipliers = {each.id: each.dual_value for each in problem.constraints}  # copies keep their ids
     result = Result(
         outcome.status,
         outcome.value,
         variables=scratch.values(program.variables),
         backend="cvxpy",
         iterations=outcome.iterations,
+        duals={name: tuple(multipliers[t.id] for t in trees) for name, trees in program.constraints.items()},
     )
     return (
         replace(result, bound=outcome.value, certificate="solver") if outcome.status == "optimal" else result
@@ -50,8 +52,7 @@ def solve_supervised_dual(program: Program, settings: Settings) -> Result:
     """The primal objective of the model that alpha gives is the bound, unless the dual was edited."""
     family = program.family
     assert isinstance(family, SupervisedDual)
-    kept = {name for name, part in program.parts.items() if part.record is not None}
-    edits = [f"the edit {name!r}" for name in sorted((family.built_in | program.parts.keys()) - kept)]
+    edits = program.changes_from(family.built_in)
     if not wants_native(settings, edits) and edits:
         return solve_as_declared(program, settings)
 

@@ -11,13 +11,22 @@ import numpy as np
 from semicvx.formulations.arguments import one_of, positive
 from semicvx.formulations.program import Program
 from semicvx.formulations.records import Supervised, SupervisedDual, Transductive
+from semicvx.formulations.relaxations.lifted_labels import LiftedLabels
+from semicvx.formulations.relaxations.lifted_scores import LiftedScores
+from semicvx.formulations.relaxations.minimax import Minimax
 
 from .annealing import deterministic_annealing
 from .cccp import cccp
 from .conic import SOLVERS
-from .direct import solve_as_declared, solve_supervised, solve_supervised_dual
+from .declared_cuts import solve_with_cuts
+from .direct import solve_supervised, solve_supervised_dual
+from .exact import branch_and_bound
 from .mixed_integer import solve_mixed_integer
+from .relaxations.rlt import solve_rlt
+from .relaxations.sdp import solve_sdp
+from .relaxations.wellsvm import solve_wellsvm
 from .result import NoSolution, Result
+from .search import supervised_labeling
 from .settings import BACKENDS, Settings
 from .switching import label_switching
 
@@ -29,11 +38,16 @@ METHODS: dict[type, dict[str, Method]] = {
         "switch": label_switching,
         "cccp": cccp,
         "annealing": deterministic_annealing,
+        "supervised": supervised_labeling,
+        "exact": branch_and_bound,
         "mip": solve_mixed_integer,
     },
     Supervised: {"direct": solve_supervised},
     SupervisedDual: {"direct": solve_supervised_dual},
-    type(None): {"direct": solve_as_declared},
+    LiftedLabels: {"direct": solve_sdp},
+    LiftedScores: {"cuts": solve_rlt},
+    Minimax: {"cuts": solve_wellsvm},
+    type(None): {"direct": solve_with_cuts},
 }
 
 
@@ -56,7 +70,7 @@ def solve(
     program
         It is left as it is, and its variables' ``.value`` too.
     method
-        For an S3VM: "switch" (the default), "cccp", "annealing" or "mip".
+        For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact" or "mip".
     backend
         "native", "cvxpy", or "auto": native unless the model is edited or a ``solver`` is named.
     solver

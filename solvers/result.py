@@ -56,8 +56,12 @@ class Result:
         One dictionary per round; ``pandas.DataFrame(result.trace)`` makes a table of them.
     iterations
         The back end's own steps over all rounds: sweeps and Newton steps, or a conic solver's iterations.
+    duals
+        For a program that went whole to a conic solver, each named constraint's multipliers.
     supervised
         For a label search, the fit to the labeled rows alone that it started from.
+    rounded
+        For a relaxation, the labeling that it suggests, as a result of the S3VM. Its variables are also here.
     """
 
     status: Status
@@ -72,7 +76,9 @@ class Result:
     iterations: int = field(default=0, repr=False)
     seconds: float = field(default=0.0, repr=False)
     message: str = field(default="", repr=False)
+    duals: Mapping[str, tuple[Array, ...]] = field(default_factory=dict, repr=False)
     supervised: "Result | None" = field(default=None, repr=False)
+    rounded: "Result | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         frozen = {name: np.asarray(value).view() for name, value in self.variables.items()}

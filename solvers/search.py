@@ -107,15 +107,18 @@ class Search:
             {"round": len(self.trace), "step": step, "objective": objective, **details, **progress}
         )
 
-    def alternate(self, y: Array, fit: Fit) -> tuple[Array, Fit]:
+    def alternate(self, y: Array, fit: Fit, *, traced: bool = True) -> tuple[Array, Fit]:
         """Solve for the labels at the program's own costs, and relabel while that gains."""
         row_costs = self.structure.row_costs
-        while True:
+        while True:  # the objective falls in every round, so no labeling comes twice
             fit = self.backend.solve(Costs.of_labels(y, row_costs), fit, self.tolerance)
             proposed = self.relabel(fit, row_costs)
             saved, n_changed = self.saving(fit, y, proposed, row_costs)
             is_last = saved <= self.tolerance * abs(fit.objective) or self.limit_reached
-            self.record("polish", fit.objective + self.label_terms(y), switched=0 if is_last else n_changed)
+            if traced:
+                self.record(
+                    "polish", fit.objective + self.label_terms(y), switched=0 if is_last else n_changed
+                )
             if is_last:
                 return y, fit
             y = proposed
@@ -125,7 +128,7 @@ class Search:
         return self.result(*self.alternate(y, fit), cut_short or self.limit_reached)
 
     def result(self, y: Array, fit: Fit, limit: Status | None) -> Result:
-        value, bound = fit.objective + self.label_terms(y), self._supervised_bound()
+        value, bound = fit.objective + self.label_terms(y), self.supervised_bound()
         status: Status = limit or ("converged" if fit.status == "optimal" else fit.status)
         if bound is not None and fit.status == "optimal" and relative_gap(value, bound) <= self.tolerance:
             status = "optimal"
@@ -142,9 +145,18 @@ class Search:
             supervised=self._supervised_result,
         )
 
-    def _supervised_bound(self) -> float | None:
+    def supervised_bound(self) -> float | None:
         """Unlabeled rows only add loss, so the supervised optimum is a lower bound."""
         if not (self.supervised.certificate and self.structure.keeps_given_labels):
             return None
         edits = self.structure.label_edits
         return self.supervised.bound + (float(edits.offset - np.abs(edits.price).sum()) if edits else 0.0)
+
+
+def supervised_labeling(program: Program, settings: Settings) -> Result:
+    """No search: the admissible labeling nearest to the supervised scores, and the model for it."""
+    search = Search(program, settings)
+    row_costs = search.structure.row_costs
+    y = search.relabel(search.supervised, row_costs)
+    fit = search.backend.solve(Costs.of_labels(y, row_costs), search.supervised, search.tolerance)
+    return search.result(y, fit, None)

@@ -35,7 +35,7 @@ def test_both_back_ends_reach_the_same_optimum(kernel, loss, seed):
     native, conic, newton = (
         make_backend(structure, Settings(backend=b)) for b in ("native", "cvxpy", "native")
     )
-    newton._needs_newton = True
+    newton._newton_solves_left = 3
     rng, starts = np.random.default_rng(seed), [None] * 3
     for _ in range(3):
         costs = random_costs(rng, 30)

@@ -16,8 +16,9 @@ from .newton import newton_steps
 from .space import Space, space_of
 from .task import MeanRow, State, Task
 
-# Sweeps get the time of this many Newton steps to converge, before Newton's method takes over for good.
+# Sweeps get the time of this many Newton steps to converge, before Newton's method takes over.
 _PATIENCE = 8
+_BACK_OFF = 6  # each stall in a row puts off the next try by this factor
 _ENTRIES_BETWEEN_CLOCK_CHECKS = 5e7
 _SMALL = 256
 
@@ -30,7 +31,7 @@ class NativeBackend:
         self._space, self._squared, self._unlabeled, self._settings = space, squared, unlabeled, settings
         self._no_tilt = np.zeros(space.n)
         self._mean_row: MeanRow | None = None
-        self._needs_newton = False
+        self._newton_solves_left, self._stalls = 0, 0
 
     @classmethod
     def for_structure(cls, structure: Structure, settings: Settings) -> "NativeBackend":
@@ -63,11 +64,14 @@ class NativeBackend:
         task, space = self._task(costs), self._space
         is_warm = start is not None and self._settings.warm_start
         state = start.state if start and is_warm else State(np.zeros(space.n), np.zeros(space.width + 1))
-        if not self._needs_newton:
+        self._newton_solves_left -= 1
+        if self._newton_solves_left < 0:
             fit = self._sweep(task, state, tolerance, certified=certified)
             if fit.status != "iteration_limit":
+                self._stalls = 0
                 return fit
-            self._needs_newton = True
+            self._stalls += 1
+            self._newton_solves_left = _BACK_OFF**self._stalls
             # A warm primal point is a better start than what unconverged sweeps make of it.
             state = replace(fit.state, model=state.model) if state.model is not None else fit.state
         return self._newton(task, state, tolerance)

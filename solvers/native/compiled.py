@@ -214,3 +214,42 @@ def sparse_squared_norms(rows: SparseRows, width: int) -> Array:
             row[rows.indices[k]] = 0.0
         norms[i] = squares
     return norms
+
+
+@compile_loop
+def ascend_mixture(
+    rows: Rows,
+    diagonal: Array,
+    costs: RowCosts,
+    runs: Array,
+    labelings: Array,
+    mu: Array,
+    alpha: Array,
+    totals: Array,
+    scores: Array,
+) -> float:
+    """One sweep on the kernel ``K * sum_t mu_t y_t y_t'``, which keeps a total for each labeling.
+
+    Like `ascend`, it estimates the duality gap and the scores, here without their biases.
+    """
+    gap = 0.0
+    for run in range(len(runs)):
+        for i in range(runs[run, 0], runs[run, 1]):
+            margin, q, cost = 0.0, diagonal[i], costs.plus[i]
+            for t in range(len(mu)):
+                total = totals[t]
+                scores[t, i] = row_score(rows, i, total)
+                margin += mu[t] * labelings[t, i] * (scores[t, i] + total[-1])
+            pull, _ = best_pull(cost, 0.0, costs.squared, margin - q * alpha[i], q)
+            step = pull - alpha[i]
+            if step != 0:
+                fall = row_loss(cost, 0.0, costs.squared, margin) - row_loss(
+                    cost, 0.0, costs.squared, margin + q * step
+                )
+                gap += (fall - pull * q * step) / runs[run, 2]
+                alpha[i] = pull
+                for t in range(len(mu)):
+                    total = totals[t]
+                    add_row(rows, i, step * labelings[t, i], total)
+                    total[-1] += step * labelings[t, i]
+    return gap

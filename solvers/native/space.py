@@ -47,6 +47,21 @@ class Space(ABC):
         compiled.read_scores(self.rows, total, scores)
         return scores
 
+    def models_of(self, betas: Array) -> tuple[Array, Array, Array]:
+        """The totals, scores and squared norms of several dual points, one a row."""
+        totals, scores = np.empty((len(betas), self.width + 1)), np.empty(betas.shape)
+        if (
+            isinstance(self.rows, SparseRows) or self.matrix.dtype != betas.dtype
+        ):  # NumPy would copy the matrix
+            for position, beta in enumerate(betas):
+                totals[position] = self.accumulate(beta)
+                scores[position] = self.read_scores(totals[position])
+        else:
+            totals[:, :-1], totals[:, -1] = betas @ self.matrix, betas.sum(axis=1)
+            is_kernel = isinstance(self.rows, KernelRows)
+            scores = (totals[:, :-1] if is_kernel else totals[:, :-1] @ self.matrix.T) + totals[:, -1:]
+        return totals, scores, np.einsum("ij,ij->i", betas, scores)
+
     @property
     @abstractmethod
     def diagonal(self) -> Array:
@@ -123,7 +138,7 @@ class LinearSpace(Space):
             block[:, :-1] = self.matrix[rows].toarray() if sp.issparse(self.matrix) else self.matrix[rows]
             block *= np.sqrt(curvature[rows])[:, None]
             hessian += block.T @ block
-        return _factorized(hessian)
+        return factorized(hessian)
 
     def _iterative_solver(self, curvature: Array, active: Array) -> Callable[[Array], Array]:
         scale = np.append(np.ones(self.width), 1 + curvature.sum())
@@ -182,7 +197,7 @@ class KernelSpace(Space):
         block = self.matrix[np.ix_(active, active)].astype(np.float64, copy=False)
         block += 1
         block[np.diag_indices_from(block)] += 1 / curvature[active]
-        solve_active = _factorized(block)
+        solve_active = factorized(block)
 
         def solve(target: Array) -> Array:
             solution = target.copy()
@@ -210,7 +225,7 @@ def space_of(features: Features) -> Space:
     return LinearSpace(features.X) if features.is_linear else KernelSpace(features.gram)
 
 
-def _factorized(matrix: Array) -> Callable[[Array], Array]:
+def factorized(matrix: Array) -> Callable[[Array], Array]:
     """Solve with a positive definite matrix, which rounding may have left slightly indefinite."""
     try:
         factor = scipy.linalg.cho_factor(matrix.T, check_finite=False)

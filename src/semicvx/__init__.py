@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import formulations as formulations
+    from . import plots as plots
+    from .bounds import compare_relaxations as compare_relaxations
     from .formulations import EditError as EditError
     from .formulations import NoUnlabeledRowsWarning as NoUnlabeledRowsWarning
     from .formulations import Program as Program
     from .formulations import TooLargeError as TooLargeError
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
+    from .relaxed import SDPSVM as SDPSVM
+    from .relaxed import WellSVM as WellSVM
     from .solvers import Result as Result
     from .solvers import solve as solve
     from .svm import SVM as SVM
@@ -22,12 +26,16 @@ _HOMES = {
     "NoUnlabeledRowsWarning": "formulations",
     "Program": "formulations",
     "Result": "solvers",
+    "SDPSVM": "relaxed",
     "SVM": "svm",
     "SemiSupervisedKFold": "model_selection",
     "TSVM": "tsvm",
     "TooLargeError": "formulations",
+    "WellSVM": "relaxed",
+    "compare_relaxations": "bounds",
     "formulations": "formulations",
     "hide_labels": "model_selection",
+    "plots": "plots",
     "solve": "solvers",
 }
 __all__ = list(_HOMES)

@@ -40,6 +40,8 @@ class PartlyLabeledMixin(ClassifierMixin):
 class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
     """A linear or kernel model with one score, or with one for each of more than two classes."""
 
+    C: float
+    loss: Any
     kernel: str
     gamma: float | str
     degree: int
@@ -72,6 +74,10 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments under their own names, as scikit-learn asks."""
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     def _read(self, X: Any, y: Any) -> tuple[Features, Labels]:
         labels = read_labels(y, self.unlabeled)
@@ -149,7 +155,7 @@ def require_solved(results: Sequence[Result]) -> None:
     for result in results:
         if not result.variables:
             raise ValueError(f"The program has no solution (status {result.status!r}). {result.message}")
-    if unfinished := {result.status for result in results} - {"optimal", "converged"}:
+    if unfinished := {(result.rounded or result).status for result in results} - {"optimal", "converged"}:
         warnings.warn(
             f"The solver stopped early ({', '.join(sorted(unfinished))}); the model is the best one found. "
             "Scaling the features or lowering C usually helps.",

@@ -37,3 +37,51 @@ def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
     click.echo(
         "\nAccuracy is on the hidden rows; gains are in points over the supervised SVM on the same draw."
     )
+
+
+@main.command()
+@click.argument("data", type=EXAMPLES)
+@click.option("--rows", type=click.IntRange(4), default=24, show_default=True, help="How many rows to draw.")
+@click.option(
+    "--labels", type=click.IntRange(2), default=4, show_default=True, help="How many keep their label."
+)
+@click.option(
+    "--time-limit", type=click.FloatRange(0), default=10.0, show_default=True, help="Seconds a method."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the draw.")
+@click.option(
+    "--plot", type=click.Path(dir_okay=False), help="Also draw the bounds, into this PNG, PDF or SVG."
+)
+def bounds(data: str, rows: int, labels: int, time_limit: float, seed: int, plot: str | None) -> None:
+    """Show the relaxations of one S3VM side by side. Of the digits, 0 to 4 stand against 5 to 9."""
+    from . import datasets
+    from .bounds import compare_relaxations
+
+    example = getattr(datasets, data)()
+    if not labels < rows <= len(example.y):
+        raise click.UsageError(
+            f"--rows must be above --labels, and at most the {len(example.y)} rows of {data}."
+        )
+    program = example.program(rows, labels, seed)
+    click.echo(f"{data}, {program.title}\n")
+    table = compare_relaxations(program, time_limit=time_limit, random_state=seed)
+    status = table["status"].str.split(": ", n=1)
+    formats = ["{:.4f}", "{:.4f}", "{:.1%}", "{:.2f}", "{}"]
+    shown = table.assign(status=status.str[0]).rename_axis(None)
+    click.echo(shown.to_string(formatters=[each.format for each in formats], na_rep="", col_space=10))
+    click.echo(
+        "\nThe optimum lies between every bound and every objective. A status is of the method's own program."
+    )
+    for name, reason in status.str[1].dropna().items():
+        click.echo(f"{name}: {reason}")
+    if plot:
+        from matplotlib.figure import Figure
+
+        from .plots import plot_bounds
+
+        figure = Figure(figsize=(7, 4), layout="constrained")
+        plot_bounds(table, figure.subplots())
+        try:
+            figure.savefig(plot, dpi=150)
+        except (OSError, ValueError) as error:
+            raise click.ClickException(f"Cannot write --plot {plot}: {error}") from error

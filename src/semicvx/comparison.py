@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from .formulations.arguments import Array
 from .model_selection import hide_labels
+from .relaxed import WellSVM
 from .svm import SVM
 from .tsvm import TSVM
 
@@ -23,6 +24,7 @@ def standard_methods(**parameters: Any) -> dict[str, Any]:
         "TSVM, switching": TSVM(**parameters),
         "TSVM, CCCP": TSVM(method="cccp", **parameters),
         "TSVM, annealing": TSVM(method="annealing", **parameters),
+        "WellSVM": WellSVM(**parameters),
     }
 
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.datasets import load_breast_cancer, load_digits, make_moons
 from sklearn.preprocessing import scale
 
+from .formulations import Program, s3vm
 from .formulations.arguments import Array
+from .model_selection import hide_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +20,14 @@ class Example:
     y: Array
     n_labels: int
     parameters: dict[str, Any]
+
+    def program(self, n_rows: int, n_labels: int, seed: int) -> Program:
+        """The S3VM of a random sample, with its true share. The lower half of the classes is negative."""
+        halves = (self.y > self.y.max() / 2) * 1
+        rows = np.flatnonzero(~np.isnan(hide_labels(halves, n_rows, random_state=seed)))
+        y = hide_labels(halves[rows], n_labels, per_class=True, random_state=seed)
+        share = float(halves[rows][np.isnan(y)].mean())
+        return s3vm(self.X[rows], y, positive_fraction=(share, share), **self.parameters)
 
 
 def digits() -> Example:

@@ -37,18 +37,7 @@ class SVM(SVMEstimator):
         tolerance: float | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.loss = loss
-        self.unlabeled = unlabeled
-        self.edit = edit
-        self.backend = backend
-        self.solver = solver
-        self.tolerance = tolerance
-        self.random_state = random_state
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit to the labeled rows, and score all of them."""

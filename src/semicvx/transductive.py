@@ -18,9 +18,7 @@ from .svm import SVM
 class TransductiveEstimator(SVMEstimator):
     """Builds one S3VM per binary problem, and leaves the way to solve it to a subclass."""
 
-    C: float
     C_unlabeled: float | None
-    loss: Any
     positive_fraction: Any
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:

@@ -52,6 +52,8 @@ class TSVM(TransductiveEstimator):
     ['no', 'no', 'no', 'yes', 'yes', 'yes']
     """
 
+    method: str
+
     def __init__(
         self,
         C: float = 1.0,
@@ -71,21 +73,7 @@ class TSVM(TransductiveEstimator):
         tolerance: float | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.C = C
-        self.C_unlabeled = C_unlabeled
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.loss = loss
-        self.positive_fraction = positive_fraction
-        self.method = method
-        self.unlabeled = unlabeled
-        self.edit = edit
-        self.backend = backend
-        self.solver = solver
-        self.tolerance = tolerance
-        self.random_state = random_state
+        self._keep(locals())
 
     def _solve(self, program: Program) -> Result:
         return solve(program, self.method, **self._solver_settings())
