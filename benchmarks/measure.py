@@ -13,11 +13,25 @@ from threadpoolctl import threadpool_limits
 
 
 def data_folder(description):
-    """Parse ``--data DIR``, and hold BLAS to the one thread that the yardsticks are defined on."""
+    return _arguments(description, ()).data
+
+
+def run_parts(description, *parts):
+    """Call each part with the data folder, or those that ``--only`` names."""
+    arguments = _arguments(description, [part.__name__ for part in parts])
+    for part in parts:
+        if not arguments.only or part.__name__ in arguments.only:
+            part(arguments.data)
+
+
+def _arguments(description, parts):
+    """Parse the command line, and hold BLAS to the one thread that the yardsticks are defined on."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True, help="the folder of the public data sets")
+    if parts:
+        parser.add_argument("--only", nargs="+", choices=parts, help="run these parts alone")
     threadpool_limits(1)
-    return parser.parse_args().data
+    return parser.parse_args()
 
 
 def seconds(job, repeats=1):

@@ -1,6 +1,7 @@
 """From a class share to the number of unlabeled rows that may be positive."""
 
 import math
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -40,7 +41,7 @@ def positive_counts(positive_fraction: Any, labels: Labels) -> tuple[int, int]:
 def _interval(value: Any) -> tuple[float, float]:
     try:
         low, high = value
-        if 0 <= low <= high <= 1:
+        if 0 <= low <= high <= 1 and not isinstance(value, Mapping):
             return float(low), float(high)
     except (TypeError, ValueError):
         pass

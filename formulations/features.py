@@ -39,6 +39,10 @@ class Kernel:
         """The matrix of k(x, z) in double precision; ``Z`` defaults to ``X``."""
         X = X.astype(np.float64, copy=False)
         Z = X if Z is None else Z.astype(np.float64, copy=False)
+        if self.name == "rbf" and not (sp.issparse(X) or sp.issparse(Z)):
+            # Distances come from inner products, which cancel for rows far from the origin.
+            centre = Z.mean(axis=0)
+            return rbf_kernel(X - centre, None if Z is X else Z - centre, gamma=self.gamma)
         if self.name == "rbf":
             return rbf_kernel(X, Z, gamma=self.gamma)
         if self.name == "poly":

@@ -47,6 +47,13 @@ def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
     data, _, inverse = problem.get_problem_data(cp.CLARABEL)
     rows = sp.csr_array(data["A"] if constraints else (0, y.size))
     upper = data["b"] if constraints else np.zeros(0)
+    # Rows of one size, so that one tolerance serves them all.
+    sizes = (
+        np.where(rows.count_nonzero(axis=1), abs(rows).max(axis=1).toarray().ravel(), 1)
+        if constraints
+        else upper
+    )
+    rows, upper = sp.csr_array(rows / sizes[:, None]), upper / sizes
     lower = np.where(np.arange(len(upper)) < data["dims"].zero, upper, -np.inf)
     return LabelEdits(tuple(parts), rows, lower, upper, data["c"], float(inverse[-1]["offset"]))
 

@@ -21,7 +21,13 @@ def mixed_integer_form(program: Program) -> cp.Problem:
     label_terms, label_constraints = _labels(program, structure)
     label_constraints.append(y == 2 * is_positive - 1)
 
-    M = _score_limits(structure, y, label_constraints)
+    try:
+        M = _score_limits(structure, y, label_constraints)
+    except cp.SolverError as error:
+        raise EditError(
+            f"No limit on the scores was found for {', '.join(structure.model_edits) or 'this scale of X'}, so "
+            'there is no mixed-integer form. Use method="exact", which needs none.'
+        ) from error
     products = [
         margins - f <= cp.multiply(M, 1 - y),
         f - margins <= cp.multiply(M, 1 - y),
@@ -66,9 +72,12 @@ def _score_limits(structure: Structure, y: cp.Variable, label_constraints: list[
 
     # Losses are nonnegative, so an optimum's model terms are at most this.
     ceiling = fit.value + (2 * np.abs(structure.label_edits.price).sum() if structure.label_edits else 0)
-    if structure.has_margin and terms.is_nonneg():
-        return _SOLVER_ERROR_MARGIN * np.sqrt(2 * max(ceiling, 0) * structure.model.features.diagonal()) + 1
-    return _SOLVER_ERROR_MARGIN * _largest_scores(structure, f, [*constraints, terms <= ceiling + 1]) + 1
+    if not structure.has_margin:
+        return _SOLVER_ERROR_MARGIN * _largest_scores(structure, f, [*constraints, terms <= ceiling + 1]) + 1
+    # The margin makes the model terms rise at least by half the squared distance from their own minimum.
+    floor = cp.Problem(cp.Minimize(terms), constraints).solve(cp.CLARABEL)
+    reach = np.sqrt(2 * max(ceiling - floor, 0) * structure.model.features.diagonal())
+    return _SOLVER_ERROR_MARGIN * (np.abs(f.value) + reach) + 1
 
 
 def _largest_scores(structure: Structure, f: cp.Variable, constraints: list[cp.Constraint]) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from . import printing
 from .errors import EditError
@@ -106,6 +107,7 @@ class Program:
     signs: tuple[str, ...] = ()
     family: object = None
     derive: Callable[["Program"], cp.Problem] = assemble
+    _problems: dict[bytes, cp.Problem] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         for name in ("variables", "parts", "data", "definitions"):
@@ -125,10 +127,18 @@ class Program:
     def constraints(self) -> dict[str, tuple[cp.Constraint, ...]]:
         return {name: part.trees for name, part in self.parts.items() if part.kind == "constraint"}
 
-    @cached_property
+    @property
     def problem(self) -> cp.Problem:
-        """A plain ``cvxpy.Problem`` on the program's variables, with the same optimum."""
-        return self.derive(self)
+        """A plain ``cvxpy.Problem`` on the program's variables, with the same optimum.
+
+        It is the same object each time, until a parameter of an edit gets another value.
+        """
+        edits = [tree for part in self.parts.values() if part.record is None for tree in part.trees]
+        key = b"".join(np.asarray(each.value).tobytes() for tree in edits for each in tree.parameters())
+        if key not in self._problems:
+            self._problems.clear()
+            self._problems[key] = self.derive(self)
+        return self._problems[key]
 
     def with_term(self, name: str, expression: cp.Expression) -> Self:
         """Add a scalar term to the objective, or replace the part of that name."""
@@ -231,6 +241,12 @@ class Program:
                 f"The {part.kind} {name!r} uses the variable {foreign[0]!r}, which this program does not "
                 "own. Take variables from this program, as program[name], or add it with with_variable."
             )
+        for constant in (each.value for tree in part.trees for each in tree.constants()):
+            entries = constant.data if sp.issparse(constant) else constant
+            if np.isnan(entries).any() or (part.kind == "term" and np.isinf(entries).any()):
+                raise EditError(
+                    f"The {part.kind} {name!r} holds NaN or infinity. Fill in or leave out those entries."
+                )
         return replace(self, parts={**self.parts, name: part})
 
     def _defining_ids(self) -> set[int]:

@@ -32,7 +32,7 @@ def deterministic_annealing(
     """Give each unlabeled row a probability q of being positive, and reward its entropy less and less."""
     search = Search(program, settings, round_tolerance, max_rounds)
     fit = _anneal(search) if search.has_choice else search.supervised
-    return search.finish(search.relabel(fit, search.structure.row_costs), fit)
+    return search.finish_from_scores(fit)
 
 
 def _anneal(search: Search) -> Fit:

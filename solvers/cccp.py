@@ -39,7 +39,7 @@ def cccp(program: Program, settings: Settings, *, s: float = -0.3, max_rounds: i
         if previous - objective <= search.tolerance * abs(objective):
             break
         previous = objective
-    return search.finish(search.relabel(fit, search.structure.row_costs), fit)
+    return search.finish_from_scores(fit)
 
 
 def _clipped_losses(structure: Structure, scores: Array, s: float) -> float:

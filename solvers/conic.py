@@ -54,7 +54,7 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
     except cp.SolverError as error:
         if "failed" not in str(error):
             raise ValueError(
-                f"solver={solver!r} cannot solve this program: {error} Leave solver unset to have one picked."
+                f"solver={solver!r} cannot solve this program: {error} Choose another solver or method."
             ) from error
         raise NoSolution(_early_stop(problem, seconds), f"{solver} ended without a solution.") from error
 

@@ -72,7 +72,7 @@ def cutting_planes(
     cuts, idle, trace = first, np.zeros(len(first), dtype=int), list[Round]()
     solution, last_value = master(cuts, None), np.nan
     while True:
-        fresh = cuts[:0] if settings.expired else _unseen(oracle(solution, cuts), cuts)
+        fresh = cuts[:0] if settings.expired else unseen(oracle(solution, cuts), cuts)
         idle = (idle + 1) * (solution.weights <= _IDLE_WEIGHT * solution.weights.max(initial=0))
         # Dropping cuts while the value stands still could cycle.
         has_moved = abs(solution.value - last_value) > _PROGRESS * abs(solution.value)
@@ -105,7 +105,8 @@ def cutting_planes(
             return replace(run, status=failure.status)
 
 
-def _unseen(found: Array, cuts: Array) -> Array:
+def unseen(found: Array, cuts: Array) -> Array:
+    """The distinct rows of ``found`` that are not yet cuts."""
     found = np.asarray(found, dtype=cuts.dtype).reshape(-1, *cuts.shape[1:])
     seen = {cut.tobytes() for cut in cuts}
     first_seen = {cut.tobytes(): position for position, cut in enumerate(found)}

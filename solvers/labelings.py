@@ -36,7 +36,9 @@ def preferred_labeling(structure: Structure, preference: Array, settings: Settin
     """The admissible labeling that maximizes ``preference @ y``."""
     y, edits = sorted_labeling(structure, preference), structure.label_edits
     return (
-        y if edits is None or edits.admits(y) else _by_integer_program(structure, edits, preference, settings)
+        y
+        if edits is None or edits.admits(y)
+        else _by_integer_program(structure, edits, preference, y, settings)
     )
 
 
@@ -48,27 +50,43 @@ def sorted_labeling(structure: Structure, preference: Array) -> Array:
 
 
 def _by_integer_program(
-    structure: Structure, edits: LabelEdits, preference: Array, settings: Settings
+    structure: Structure, edits: LabelEdits, preference: Array, y: Array, settings: Settings
 ) -> Array:
-    """In the bits ``(y + 1) / 2``."""
-    labels, balance = structure.labels, structure.balance
-    fixed = labels.signs * structure.keeps_given_labels
-    row_sums = edits.rows @ np.ones(len(fixed))
-    solution = milp(
-        -preference / max(np.abs(preference).max(), np.finfo(float).tiny),
-        integrality=np.ones(len(fixed)),
-        bounds=Bounds(1.0 * (fixed > 0), 1.0 * (fixed >= 0)),
-        constraints=[
-            LinearConstraint(2 * edits.rows, edits.lower + row_sums, edits.upper + row_sums),
-            LinearConstraint(1.0 * (labels.codes < 0), balance.least, balance.most),
-        ],
-        options={"time_limit": max(settings.remaining, _LEAST_SECONDS), "mip_rel_gap": 1e-7},
-    )
-    if solution.x is not None:
-        return 2 * np.round(solution.x) - 1
+    """Repair the sorted labeling ``y``, in the bits ``(y + 1) / 2`` of the few rows that may have to change."""
+    is_unlabeled, balance = structure.labels.codes < 0, structure.balance
+    is_open = np.zeros(len(y), dtype=bool)
+    is_open[edits.rows.indices] = True
+    is_open &= is_unlabeled | (not structure.keeps_given_labels)
+    # The other rows only make up the count, and those nearest to the cut do so at the least cost.
+    n_edited, spare = int(is_open.sum()), is_unlabeled & ~is_open
+    for sign in (1, -1):
+        side = np.flatnonzero(spare & (y == sign))
+        is_open[side[np.argsort(sign * preference[side])[:n_edited]]] = True
+
     names = ", ".join(map(repr, edits.names))
+    infeasible = NoSolution("infeasible", f"No labeling meets {names}, the given labels and the balance.")
+    if not is_open.any():
+        raise infeasible
+    repaired = np.where(is_open, -1.0, y)
+    offsets, taken = edits.rows @ repaired, np.count_nonzero(repaired[is_unlabeled] > 0)
+    solution = milp(
+        -preference[is_open] / max(np.abs(preference).max(), np.finfo(float).tiny),
+        integrality=1,
+        bounds=Bounds(0, 1),
+        constraints=[
+            LinearConstraint(2 * edits.rows[:, is_open], edits.lower - offsets, edits.upper - offsets),
+            LinearConstraint(1.0 * is_unlabeled[is_open], balance.least - taken, balance.most - taken),
+        ],
+        # HiGHS's presolve takes quadratic time on the dense row of the count.
+        options={
+            "time_limit": max(settings.remaining, _LEAST_SECONDS),
+            "mip_rel_gap": 1e-6,
+            "presolve": False,
+        },
+    )
     if solution.status == 2:
-        raise NoSolution(
-            "infeasible", f"No labeling meets {names} along with the given labels and the balance."
-        )
-    raise NoSolution("time_limit", f"No labeling that meets {names} was found in time.")
+        raise infeasible
+    if solution.x is None:
+        raise NoSolution("time_limit", f"No labeling that meets {names} was found in time.")
+    repaired[is_open] = 2 * np.round(solution.x) - 1
+    return repaired

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from semicvx.formulations.arguments import Array, positive, whole
+from semicvx.formulations.errors import EditError
 from semicvx.formulations.program import Program
 from semicvx.formulations.structure import read_structure
 
@@ -67,6 +68,11 @@ class Search:
             self.supervised = self.backend.solve(labeled_only, None, self.tolerance)
         except NoSolution as failure:
             edits = ", ".join(self.structure.model_edits)
+            if failure.status == "unbounded":  # which the unlabeled rows' loss may or may not mend
+                raise EditError(
+                    f"A label search cannot carry {edits}: on the labeled rows alone, where it starts, the "
+                    "objective has no minimum. Add a norm of the model as a term."
+                ) from failure
             raise NoSolution(failure.status, f"{failure} Check {edits or 'the scale of X'}.") from failure
         self._supervised_result = fit_result(self.backend, self.supervised)
         self.record("supervised", self.supervised.objective)
@@ -114,7 +120,7 @@ class Search:
             fit = self.backend.solve(Costs.of_labels(y, row_costs), fit, self.tolerance)
             proposed = self.relabel(fit, row_costs)
             saved, n_changed = self.saving(fit, y, proposed, row_costs)
-            is_last = saved <= self.tolerance * abs(fit.objective) or self.limit_reached
+            is_last = not saved > self.tolerance * abs(fit.objective) or self.limit_reached
             if traced:
                 self.record(
                     "polish", fit.objective + self.label_terms(y), switched=0 if is_last else n_changed
@@ -126,6 +132,17 @@ class Search:
     def finish(self, y: Array, fit: Fit) -> Result:
         cut_short = self.limit_reached
         return self.result(*self.alternate(y, fit), cut_short or self.limit_reached)
+
+    def finish_from_scores(self, fit: Fit) -> Result:
+        """Round and polish a fit of another objective, or the supervised one if that ends lower."""
+        cut_short, row_costs = self.limit_reached, self.structure.row_costs
+        ends = [self.alternate(self.relabel(fit, row_costs), fit)]
+        if not self.limit_reached:
+            ends.append(
+                self.alternate(self.relabel(self.supervised, row_costs), self.supervised, traced=False)
+            )
+        y, fit = min(ends, key=lambda end: end[1].objective + self.label_terms(end[0]))
+        return self.result(y, fit, cut_short or self.limit_reached)
 
     def result(self, y: Array, fit: Fit, limit: Status | None) -> Result:
         value, bound = fit.objective + self.label_terms(y), self.supervised_bound()

@@ -41,17 +41,17 @@ def switched_labels(search: Search, switches: str = "many") -> tuple[Array, Fit]
     y, fit = search.relabel(search.supervised, search.structure.row_costs), search.supervised
     if not search.has_choice:
         return y, fit
-    return _switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
+    return switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
 
 
-def _switch_many(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:
-    """Sorting the scores swaps all pairs that gain, at once."""
+def switch_many(search: Search, y: Array, fit: Fit, most_stages: int = _MOST_STAGES) -> tuple[Array, Fit]:
+    """Sorting the scores swaps all pairs that gain, at once. ``most_stages`` come before the full cost."""
     structure = search.structure
     unlabeled, last_cost = structure.labels.unlabeled, structure.costs.C_unlabeled
     first_cost = _FIRST_SHARE * abs(fit.objective) / len(unlabeled)
     stages = math.ceil(math.log(last_cost / first_cost, GROWTH)) if first_cost > 0 else 0
     row_costs = structure.row_costs.copy()
-    for stage in range(min(max(stages, 0), _MOST_STAGES), -1, -1):
+    for stage in range(min(max(stages, 0), most_stages), -1, -1):
         row_costs[unlabeled] = cost = last_cost / GROWTH**stage
         worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
         previous = np.inf

@@ -8,7 +8,7 @@ from reference import blobs, enumerated_optimum, labelings, row_costs
 from semicvx import EditError, formulations, solve
 
 X, _, Y = blobs(7, 4, 6)
-METHODS = ["switch", "cccp", "annealing", "mip"]
+METHODS = ["switch", "cccp", "annealing", "exact", "mip"]
 COSTS = row_costs(Y, 1, 0.5)
 
 
@@ -51,7 +51,8 @@ def test_model_edits_are_carried(name):
         assert result.backend == "cvxpy"
         assert result.value == pytest.approx(values[tuple(result["y"])], rel=1e-5)
         assert result.bound <= min(values.values()) + 1e-4
-    assert (result.status, result.value) == ("optimal", pytest.approx(min(values.values()), rel=1e-5))
+        if method in ("exact", "mip"):
+            assert (result.status, result.value) == ("optimal", pytest.approx(min(values.values()), rel=1e-5))
     assert w.value is None
 
 
@@ -73,7 +74,7 @@ def test_label_constraints_are_carried_on_the_native_back_end(method):
     assert admits(result["y"])
     assert result["y"][4:].sum() == 0
     assert result.value >= optimum - 1e-6
-    assert method != "mip" or result.value == pytest.approx(optimum, rel=1e-5)
+    assert method not in ("exact", "mip") or result.value == pytest.approx(optimum, rel=1e-5)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -140,6 +141,7 @@ def integer_edit(program):
         ),
         (lambda p: p.with_term("edit", cp.Parameter(name="edit") * p["b"]), {}),
         (integer_edit, {}),
+        (lambda p: p.with_term("edit", np.nan * p["y"][5]), {}),
     ],
 )
 def test_what_cannot_be_carried_is_refused_by_name(edit, options):
@@ -161,3 +163,33 @@ def test_a_solver_that_does_not_fit_says_so():
     program = build()
     with pytest.raises(ValueError, match="solver='OSQP' cannot"):
         solve(program.with_constraint("ball", cp.norm(program["w"]) <= 1), solver="OSQP")
+
+
+def test_a_search_does_not_call_a_bounded_program_unbounded():
+    program = formulations.s3vm([[-1.0], [1], [2], [2]], [0, 1, None, None])
+    with pytest.raises(EditError, match=r"'margin'.*labeled rows alone"):
+        solve(program.with_term("margin", -program["w"][0]))
+
+
+@pytest.mark.parametrize("size", [1, 1e-9])
+def test_many_links_on_many_rows_are_met(size):
+    rows, _, partial = blobs(0, 20, 20_000)
+    program = formulations.s3vm(rows, partial)
+    y = program["y"]
+    result = solve(program.with_constraint("links", size * (y[20:60] - y[61:101]) == 0), max_rounds=30)
+    np.testing.assert_array_equal(result["y"][20:60], result["y"][61:101])
+    assert result["y"][20:].sum() == 0
+
+
+def test_the_plain_problem_follows_a_parameter():
+    program, price = formulations.svm(X, Y), cp.Parameter(nonneg=True, value=0.1)
+    edited = program.with_term("sparsity", price * cp.norm1(program["w"]))
+    assert edited.problem is edited.problem
+    price.value = 10
+    assert edited.problem.solve(cp.CLARABEL) == pytest.approx(solve(edited).value)
+
+
+def test_a_large_linear_reward_keeps_the_mixed_integer_form_exact():
+    program = build()
+    edited = program.with_term("reward", -50 * cp.sum(program["w"])).with_term("prior", program["y"][5])
+    assert solve(edited, "mip").value == pytest.approx(solve(edited, "exact").value, rel=1e-5)

@@ -13,9 +13,9 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from semicvx import SVM, TSVM, EditError, NoUnlabeledRowsWarning, TooLargeError, hide_labels
+from semicvx import SDPSVM, SVM, TSVM, EditError, NoUnlabeledRowsWarning, TooLargeError, WellSVM, hide_labels
 
-TRANSDUCTIVE = [TSVM]
+TRANSDUCTIVE = [TSVM, WellSVM, SDPSVM]
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -131,7 +131,7 @@ def test_the_report_counts_changed_rows(estimator):
 def test_a_kernel_too_large_for_memory_is_refused(estimator):
     y = np.full(700_000, np.nan)
     y[:4] = 0, 1, 0, 1
-    with pytest.raises(TooLargeError, match=r"GB of memory.*Nystroem"):
+    with pytest.raises(TooLargeError, match=r"GB of memory"):
         estimator.set_params(kernel="rbf").fit(np.ones((700_000, 1)), y)
 
 
@@ -141,6 +141,17 @@ def test_shares_per_class(estimator):
     assert [(result["y"][np.isnan(y)] > 0).sum() for result in estimator.result_] == [12, 24, 12]
     with pytest.raises(ValueError, match="dictionary"):
         estimator.set_params(positive_fraction=0.3).fit(X, y)
+    with pytest.raises(ValueError, match="cannot sum to 1"):
+        estimator.set_params(positive_fraction=dict.fromkeys(range(3), 0.9)).fit(X, y)
+    X, _, y = clusters(2)
+    estimator.set_params(positive_fraction={0: 0.75, 1: 0.25}).fit(X, y)
+    assert estimator.transduction_[np.isnan(y)].sum() == 12
+
+
+def test_an_rbf_kernel_ignores_a_huge_offset(estimator):
+    X, _, y = clusters(2)
+    expected = estimator.set_params(kernel="rbf", gamma=0.3).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(estimator.fit(X + 1.7e9, y).decision_function(X + 1.7e9), expected, atol=2e-2)
 
 
 def no_first_feature(program):

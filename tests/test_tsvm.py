@@ -5,6 +5,7 @@ import pytest
 import real_data
 from click.testing import CliRunner
 from reference import blobs
+from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import scale
 
@@ -96,3 +97,10 @@ def test_the_default_share_does_not_ruin_breast_w(data_folder):
     draws = [hide_labels(truth, 20, per_class=True, random_state=seed) for seed in range(6)]
     fits = [(TSVM().fit(scale(X), y), y) for y in draws]
     assert np.mean([error(fit, truth, y) - error(fit.baseline_, truth, y) for fit, y in fits]) < 0.01
+
+
+@pytest.mark.parametrize("n_labels", [2, 3, 10])
+def test_a_class_with_one_label_does_not_force_a_share_on_clear_clusters(n_labels):
+    X, truth = make_blobs([450, 50], centers=[[-3, 0], [3, 0]], cluster_std=0.4, random_state=0)
+    y = hide_labels(truth, n_labels, random_state=0)
+    assert error(TSVM().fit(X, y), truth, y) == 0

@@ -68,11 +68,15 @@ def wellsvm(program: Program, form: str = "primal", labelings: Any = None) -> Pr
 
 
 def _primal(structure: Structure, Phi: cp.Expression, Y: Array, form: str) -> Declaration:
-    W, margins = cp.Variable((Phi.shape[1], Y.shape[1]), name="W"), cp.Variable(len(Y), name="m")
-    return {"W": W, "m": margins}, {
+    c, squared = structure.row_costs, is_squared(structure)
+    W, xi = (
+        cp.Variable((Phi.shape[1], Y.shape[1]), name="W"),
+        cp.Variable(len(Y), nonneg=not squared, name="xi"),
+    )
+    return {"W": W, "xi": xi}, {
         "margin": term(lambda: 0.5 * cp.square(cp.sum(cp.norm(W, axis=0))), _PART),
-        "loss": term(lambda: structure.row_costs @ structure.loss.expression(margins), _PART),
-        "mixture": constraint(lambda: margins - cp.sum(cp.multiply(Y, Phi @ W), axis=1) == 0, _PART),
+        "loss": term(lambda: c @ (cp.square(xi) if squared else xi), _PART),
+        "mixture": constraint(lambda: cp.sum(cp.multiply(Y, Phi @ W), axis=1) + xi >= 1, _PART),
     }
 
 

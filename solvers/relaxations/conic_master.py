@@ -22,9 +22,7 @@ class ConicMaster:
         self.iterations = 0
         self._relaxation, self._space, self._settings = relaxation, space, settings
 
-    def solve(
-        self, labelings: Array, warm: WarmStart | None, tolerance: float, *, certified: bool
-    ) -> Mixture:
+    def solve(self, labelings: Array, warm: WarmStart | None, tolerance: float, certified: bool) -> Mixture:
         structure, form = self._relaxation.structure, self._relaxation.form
         master = wellsvm(self._relaxation.primal, form, labelings)
         result = solve_as_declared(

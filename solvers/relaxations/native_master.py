@@ -11,7 +11,7 @@ from semicvx.formulations.relaxations.source import is_squared, ridge
 from semicvx.formulations.structure import Structure
 
 from ..cutting_planes import WarmStart
-from ..native import compiled
+from ..native import compiled, lanes
 from ..native.space import Space
 from ..settings import Settings
 from . import interior_point
@@ -32,11 +32,10 @@ class NativeMaster:
         self._costs = compiled.RowCosts(structure.row_costs, nothing, nothing, is_squared(structure))
         self._runs = compiled.plan_runs(self._costs, space.diagonal, nothing)
         self._stiffness = space.diagonal + ridge(structure)
-        self._damping, self._stalled = 1.0, False
+        self._damping, self._stalled, self._is_exact = 1.0, False, True
+        self._totals = np.zeros((0, 0))
 
-    def solve(
-        self, labelings: Array, warm: WarmStart | None, tolerance: float, *, certified: bool
-    ) -> Mixture:
+    def solve(self, labelings: Array, warm: WarmStart | None, tolerance: float, certified: bool) -> Mixture:
         """Solve to a relative gap, or only to an estimate of it and with estimated scores."""
         structure, space = self._structure, self._space
         step_cost = interior_point.sweeps_per_solve(space, len(labelings))
@@ -53,39 +52,43 @@ class NativeMaster:
         return mixture
 
     def _start(self, labelings: Array, warm: WarmStart | None) -> Mixture:
+        """Also lays out ``self._totals``, which always belongs to the last point that was swept."""
+        count, space = len(labelings), self._space
+        width = -(-count // lanes.LANES) * lanes.LANES
         if warm is None:
-            even = np.full(len(labelings), 1 / len(labelings))
-            return Mixture.of(self._structure, self._space, labelings, np.zeros(self._space.n), even)
+            self._totals = np.zeros((space.width + 1, width))
+            start = np.zeros(space.n), np.full(count, 1 / count), np.zeros((count, space.n)), np.zeros(count)
+            return Mixture(self._structure, labelings, *start)
         old, kept = warm.solution.point, warm.kept
-        added = self._space.models_of(old.alpha * labelings[len(kept) :])
-        models = [
-            np.concatenate([a[kept], b])
-            for a, b in zip((old.totals, old.scores, old.norms), added, strict=True)
-        ]
-        mu = np.pad(old.mu[kept], (0, len(labelings) - len(kept)))
-        return Mixture(self._structure, labelings, old.alpha.copy(), mu / mu.sum(), *models)
+        totals, scores, norms = space.models_of(old.alpha * labelings[len(kept) :])
+        if len(kept) < len(old.mu) or width != self._totals.shape[1]:
+            self._totals = np.take(self._totals, np.pad(kept, (0, width - len(kept))), axis=1)
+        self._totals[:, len(kept) : count] = totals.T
+        mu = np.pad(old.mu[kept], (0, count - len(kept)))
+        scores, norms = np.vstack([*(old.scores[t] for t in kept), scores]), np.append(old.norms[kept], norms)
+        return Mixture(self._structure, labelings, old.alpha.copy(), mu / mu.sum(), scores, norms)
 
     def _sweep(
         self, point: Mixture, tolerance: float, patience: int, certified: bool
     ) -> tuple[Mixture, bool]:
         space, aim = self._space, tolerance
+        mu, hessian = point.mu, self._hessian(point)
+        proposed, _ = _newton_weights(mu, -point.norms / 2, self._damping * hessian)
         for _ in range(patience):
+            runs, norms = self._runs[self._settings.rng.permutation(len(self._runs))], point.norms.copy()
+            unsettled = lanes.ascend_mixture(
+                space.rows, space.diagonal, self._costs, runs, point.labelings, proposed, point.alpha,
+                self._totals, norms, point.scores,
+            )  # fmt: skip
+            self.iterations, self._is_exact = self.iterations + 1, False
+            self._adapt_damping(proposed - mu, (point.norms - norms) / 2, hessian)
+            point, mu = replace(point, mu=proposed, norms=norms), proposed
             hessian = self._hessian(point)
-            mu = _newton_weights(point.mu, -point.norms / 2, self._damping * hessian)
-            runs = self._runs[self._settings.rng.permutation(len(self._runs))]
-            alpha, totals, scores = point.alpha, point.totals, point.scores
-            unsettled = compiled.ascend_mixture(
-                space.rows, space.diagonal, self._costs, runs, point.labelings, mu, alpha, totals, scores
-            )
-            self.iterations += 1
-            scores += totals[:, -1:]
-            norms = np.array(
-                [space.squared_norm(alpha * y, t) for y, t in zip(point.labelings, totals, strict=True)]
-            )
-            self._adapt_damping(mu - point.mu, (point.norms - norms) / 2, hessian)
-            point = replace(point, mu=mu, norms=norms)
+            proposed, promised = _newton_weights(mu, -norms / 2, self._damping * hessian)
 
-            estimate = (unsettled + (norms.max() - mu @ norms) / 2) / max(point.floor, 1e-300)
+            # The weights' error enters the value in second order, and the duality gap in first.
+            of_weights = (norms.max() - mu @ norms) / 2 if certified else promised
+            estimate = (unsettled + of_weights) / max(point.alpha.sum() / 2, 1e-300)  # about the value
             if self._settings.expired:
                 break
             if estimate <= aim:
@@ -97,8 +100,14 @@ class NativeMaster:
                 aim = estimate * tolerance / point.gap
         return self._exact(point), False
 
+    def settled(self, point: Mixture) -> Mixture:
+        """The last point returned, with exact scores."""
+        return point if self._is_exact else self._exact(point)
+
     def _exact(self, point: Mixture) -> Mixture:
-        return replace(point, scores=np.stack([self._space.read_scores(total) for total in point.totals]))
+        self._is_exact = True
+        lanes.read_all_scores(self._space.rows, self._totals, point.scores)
+        return replace(point)  # without the values cached from the estimated scores
 
     def _hessian(self, point: Mixture) -> Array:
         """Of the master's value in mu, were the mixed kernel diagonal."""
@@ -115,13 +124,17 @@ class NativeMaster:
             self._damping = float(np.clip(np.sqrt(self._damping * met / assumed), *_DAMPING_RANGE))
 
 
-def _newton_weights(mu: Array, gradient: Array, hessian: Array) -> Array:
-    """Minimize the quadratic model on the simplex, as nonnegative least squares with a heavy row for the sum."""
+def _newton_weights(mu: Array, gradient: Array, hessian: Array) -> tuple[Array, float]:
+    """The minimum of the quadratic model on the simplex, and the fall that it promises.
+
+    This is nonnegative least squares, with a heavy weight on keeping the sum.
+    """
     size = np.trace(hessian)
     if len(mu) == 1 or not size > 0:
-        return mu
+        return mu, 0.0
     gradient = (gradient - gradient @ mu) / size
     root = scipy.linalg.cholesky(hessian / size + 1e-7 * np.eye(len(mu)) + 1e3, check_finite=False)
     target = root @ mu - scipy.linalg.solve_triangular(root, gradient, trans="T", check_finite=False)
     weights = nnls(root, target, maxiter=100 * len(mu))[0]
-    return weights / weights.sum()
+    step = weights / weights.sum() - mu
+    return np.maximum(mu + step, 0), float(-size * gradient @ step - step @ hessian @ step / 2)

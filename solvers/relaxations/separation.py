@@ -16,33 +16,42 @@ _MOST_CLIMBS = 20
 _BLOCK = 2**22
 
 
+def beside_heaviest(mixture: Mixture, space: Space) -> tuple[Array, Array]:
+    """Two sorting steps from the labeling of the largest weight, and a lower bound on its squared norm.
+
+    That is seldom the longest model, but it can take much weight: 20 such cuts lower the master further than 20
+    of the most violated ones do.
+    """
+    alpha, t = mixture.alpha, mixture.mu.argmax()
+    # A row's pull on its own score is the same for either label, and would only hold it in place.
+    others = mixture.scores[t] - (space.diagonal - 1) * alpha * mixture.labelings[t]
+    return _climb(mixture, space, _sorted(mixture, others[None]), 1, 0.0)
+
+
 def by_sorting(
     mixture: Mixture, space: Space, restarts: int, rng: np.random.Generator, least_gain: float
 ) -> tuple[Array, Array]:
-    """Local maxima and their squared norms. The norm is convex in y, so maximizing its tangent ascends.
+    """Local maxima from every known labeling and ``restarts`` random ones, with bounds on their squared norms."""
+    starts = _sorted(mixture, np.vstack([mixture.scores, rng.normal(size=(restarts, space.n))]))
+    return _climb(mixture, space, starts, _MOST_CLIMBS, least_gain)
 
-    With ``restarts``, that many random labelings and all known ones are starts; without, only the known one
-    whose first step promises most.
-    """
-    structure, alpha = mixture.structure, mixture.alpha
 
-    def step(scores: Array) -> Array:
-        # The second term lets the scores order the rows whose multiplier is 0.
-        return np.stack([sorted_labeling(structure, (alpha + 1e-12 * alpha.max()) * f) for f in scores])
+def _sorted(mixture: Mixture, scores: Array) -> Array:
+    """For each row of scores, the labeling that maximizes the tangent of the squared norm."""
+    weights = mixture.alpha + 1e-12 * mixture.alpha.max()  # lets the scores order rows whose multiplier is 0
+    return np.stack([sorted_labeling(mixture.structure, weights * f) for f in scores])
 
-    labelings = step(mixture.scores)
-    if restarts:
-        labelings = np.vstack([labelings, step(rng.normal(size=(restarts, space.n)))])
-    else:
-        promised = (labelings * mixture.scores) @ alpha / np.sqrt(np.maximum(mixture.norms, 1e-300))
-        labelings = labelings[[promised.argmax()]]
+
+def _climb(
+    mixture: Mixture, space: Space, labelings: Array, steps: int, least_gain: float
+) -> tuple[Array, Array]:
+    """The squared norm is convex in y, so a step gains at least what its tangent does."""
     norms, climbing = np.empty(len(labelings)), np.arange(len(labelings))
-    for _ in range(_MOST_CLIMBS):
-        _, scores, norms[climbing] = space.models_of(alpha * labelings[climbing])
-        proposed = step(scores)
-        # By convexity, the new squared norm is at least the tangent's value.
-        gains = 2 * ((proposed * scores) @ alpha - norms[climbing])
-        labelings[climbing], norms[climbing] = proposed, norms[climbing] + gains
+    for _ in range(steps):
+        _, scores, norms[climbing] = space.models_of(mixture.alpha * labelings[climbing])
+        labelings[climbing] = _sorted(mixture, scores)
+        gains = 2 * ((labelings[climbing] * scores) @ mixture.alpha - norms[climbing])
+        norms[climbing] += gains
         climbing = climbing[gains > least_gain]
         if len(climbing) == 0:
             break

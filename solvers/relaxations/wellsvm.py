@@ -10,12 +10,13 @@ from semicvx.formulations.program import Program
 from semicvx.formulations.relaxations.minimax import Minimax
 
 from ..backends import wants_native
-from ..cutting_planes import MasterSolution, WarmStart, cutting_planes
+from ..cutting_planes import MasterSolution, WarmStart, cutting_planes, unseen
 from ..labelings import sorted_labeling
 from ..native.space import space_of
 from ..result import Result, relative_gap
 from ..search import LARGE_TOLERANCE, SMALL, Search
 from ..settings import CONVEX_TOLERANCE, Settings
+from ..switching import switch_many
 from . import separation as oracles
 from .certificates import OpenLabels, lower_bound
 from .conic_master import ConicMaster
@@ -28,6 +29,7 @@ _EXACT_ROUNDS = 2000
 _MOST_ENUMERATED_BY_DEFAULT = 20  # unlabeled rows
 _MOST_FOR_EIGENVALUE = 500
 _ROUND_TOLERANCE = 1e-2
+_MEDIUM, _MEDIUM_GAP, _LARGE_ESTIMATE = 5000, 2e-2, 2e-3
 _CUTS_PER_EXACT_ROUND = 4
 _CLIMB_SHARE = 1e-2
 
@@ -55,11 +57,12 @@ def solve_wellsvm(
         return replace(
             forced, variables={**forced.variables, "mu": np.ones(1), "labelings": forced["y"][None]}
         )
+    is_small = len(search.structure.row_costs) <= SMALL
     tolerance = settings.tolerance or (10 * CONVEX_TOLERANCE if is_exact else LARGE_TOLERANCE)
     if round_tolerance is None:
         round_tolerance = tolerance / 4 if is_exact else max(_ROUND_TOLERANCE, tolerance)
     if restarts is None:
-        restarts = RESTARTS * (len(search.structure.row_costs) <= SMALL)
+        restarts = RESTARTS * is_small
     rounds = _Rounds(
         relaxation, search, settings, tolerance, positive("round_tolerance", round_tolerance),
         None if is_exact else whole("restarts", restarts, least=0),
@@ -117,7 +120,7 @@ class _Rounds:
         mixture = run.solution.point
         if self._round_tolerance > self._tolerance and isinstance(self._master, NativeMaster):
             warm = WarmStart(run.solution, np.arange(len(run.cuts))) if self._settings.warm_start else None
-            mixture = self._master.solve(run.cuts, warm, self._tolerance, certified=True)
+            mixture = self._master.settled(self._master.solve(run.cuts, warm, *self._last_accuracy()))
         if self._restarts is not None and len(self._node.free) <= _MOST_FOR_EIGENVALUE:
             H = self._node.quadratic(mixture.alpha)
             self._bounds.append(
@@ -127,7 +130,7 @@ class _Rounds:
         value, bound = mixture.value, min(max(self._bounds), mixture.value)
         status = "optimal" if relative_gap(value, bound) <= self._tolerance else run.status
         if status == "converged" and (self._restarts is None or mixture.gap > self._tolerance):
-            status = "inaccurate"
+            status = "inaccurate"  # no cut was found, but at a point that is not the master's optimum
         scores = mixture.mu @ mixture.scores
         result = Result(
             status,
@@ -145,25 +148,42 @@ class _Rounds:
             trace=tuple({**row, "bound": max(self._bounds[: row["round"] + 2])} for row in run.trace),
             iterations=self._master.iterations,
         )
-        starts = [sorted_labeling(structure, scores), supervised]
-        return with_labeling(result, search, *polish(search, starts, search.supervised))
+        y, fit = switch_many(search, sorted_labeling(structure, scores), search.supervised, most_stages=0)
+        return with_labeling(
+            result, search, *polish(search, [y, supervised] if len(y) <= SMALL else [y], fit)
+        )
+
+    def _last_accuracy(self) -> tuple[float, bool]:
+        """The last master's tolerance, and whether its gap must be certified or may be estimated.
+
+        On many rows, closing the gap takes longer than all rounds did, and moves the value by about 0.1%.
+        """
+        n_rows = self._space.n
+        if self._settings.tolerance is not None or n_rows <= SMALL:
+            return self._tolerance, True
+        return (_MEDIUM_GAP, True) if n_rows <= _MEDIUM else (_LARGE_ESTIMATE, False)
 
     def _solve_master(self, labelings: Array, warm: WarmStart | None) -> MasterSolution:
         certified = self._round_tolerance <= self._tolerance
-        mixture = self._master.solve(labelings, warm, self._round_tolerance, certified=certified)
+        mixture = self._master.solve(labelings, warm, self._round_tolerance, certified)
         return MasterSolution(mixture.value, mixture.mu, mixture, {"iterations": self._master.iterations})
 
     def _separate(self, solution: MasterSolution, cuts: Array) -> Array:
         mixture, worthwhile = solution.point, self._tolerance * solution.value
+
+        def violated(labelings: Array, norms: Array, most: int = 1) -> Array:
+            longest = np.argsort(-norms)[:most]
+            return labelings[longest[norms[longest] > mixture.mu @ mixture.norms + worthwhile]]
+
         if self._restarts is None:
             labelings, norms = oracles.by_enumeration(self._node, mixture.alpha)
             self._bounds.append(lower_bound(mixture.structure, mixture.alpha, norms.max()))
-            most = _CUTS_PER_EXACT_ROUND * (relative_gap(solution.value, max(self._bounds)) > self._tolerance)
-        else:
-            enough = max(worthwhile, _CLIMB_SHARE * solution.value * (self._restarts == 0))
-            labelings, norms = oracles.by_sorting(
-                mixture, self._space, self._restarts, self._settings.rng, enough
-            )
-            most = 1
-        longest = np.argsort(-norms)[:most]
-        return labelings[longest[norms[longest] > mixture.mu @ mixture.norms + worthwhile]]
+            is_open = relative_gap(solution.value, max(self._bounds)) > self._tolerance
+            return violated(labelings, norms, _CUTS_PER_EXACT_ROUND * is_open)
+        near = unseen(violated(*oracles.beside_heaviest(mixture, self._space)), cuts)
+        if len(near) and self._restarts == 0:
+            return near
+        # That one start is often a fixed point, which says little about the others.
+        enough = max(worthwhile, _CLIMB_SHARE * solution.value * (self._restarts == 0))
+        far = oracles.by_sorting(mixture, self._space, self._restarts, self._settings.rng, enough)
+        return np.vstack([near, violated(*far)])

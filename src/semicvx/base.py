@@ -115,6 +115,8 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
 
     def _adopt(self, features: Features, labels: Labels, results: Sequence[Result]) -> None:
         """Take the fitted attributes from one result per binary problem."""
+        for name in ("coef_", "dual_coef_", "support_", "support_vectors_"):  # of a fit with another kernel
+            self.__dict__.pop(name, None)
         self.classes_, self._kernel = labels.classes, features.kernel
         self.result_ = results[0] if len(results) == 1 else tuple(results)
         if features.is_linear:

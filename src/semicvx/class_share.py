@@ -28,6 +28,7 @@ _OTHER_CHOICE_ODDS = 0.1
 # Between well separated classes a search finds the gap itself, so it gets a wide interval. Elsewhere it would
 # drift to the more lopsided end, so it gets a narrow one.
 _WIDEST_COVERAGE = 0.9
+_CLEAR_SPREAD = 0.15  # of the unlabeled scores, relative to the distance between the classes' labeled rows
 _CLEAR_SEPARATION = 1.4  # of the classes' mean scores, whose targets are 2 apart
 
 
@@ -39,11 +40,11 @@ def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) 
     by_class = labels.labeled[np.argsort(labels.codes[labels.labeled], kind="stable")]
     rows = by_class[:: math.ceil(len(by_class) / _MOST_LABELED_ROWS)]
     targets = np.column_stack([problem.signs[rows] for problem in problems])
-    offsets = _held_out_offsets(features, rows, labels.unlabeled, targets)
+    offsets, coefficients = _held_out_offsets(features, rows, labels.unlabeled, targets)
     counts = np.bincount(labels.codes[labels.labeled])
 
     intervals = []
-    for problem, target, offset in zip(problems, targets.T, offsets.T, strict=True):
+    for problem, target, offset, model in zip(problems, targets.T, offsets.T, coefficients.T, strict=True):
         log_posterior, separation = _log_prior(int((problem.signs > 0).sum()), counts), 0.0
         positive, negative = offset[target > 0], offset[target < 0]
         # No model can score a class's only row without having seen it.
@@ -51,18 +52,25 @@ def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) 
             log_posterior += _log_likelihood(positive, negative)
             separation = positive.mean() - negative.mean()
         low, high = _interval(log_posterior, separation)
+        if min(len(positive), len(negative)) == 1:
+            low, high = _reaching_predicted_share(low, high, features, problem, rows, model)
         least, most = math.floor(round(low * n_unlabeled, 6)), math.ceil(round(high * n_unlabeled, 6))
         intervals.append((least / n_unlabeled, most / n_unlabeled))
     return intervals
 
 
-def _held_out_offsets(features: Features, rows: Array, unlabeled: Array, targets: Array) -> Array:
-    """Each row's score less the mean unlabeled score, under a kernel ridge regression fitted without it."""
+def _held_out_offsets(
+    features: Features, rows: Array, unlabeled: Array, targets: Array
+) -> tuple[Array, Array]:
+    """Each row's score less the mean unlabeled score, under a kernel ridge regression fitted without it.
+
+    Also the coefficients of the regression on all of ``rows``, up to a factor.
+    """
     size, space = len(rows), space_of(features)
     gram = features.kernel(features.X[rows]) if features.is_linear else features.gram[np.ix_(rows, rows)]
     ridge = gram.diagonal().mean() - gram.mean()
     if not ridge > 1e-12 * gram.diagonal().mean():
-        return np.zeros_like(targets)
+        return np.zeros_like(targets), np.zeros_like(targets)
     # The last unknown is a free intercept.
     system = np.ones((size + 1, size + 1))
     system[:size, :size], system[size, size] = gram / ridge + np.eye(size), 0
@@ -71,7 +79,24 @@ def _held_out_offsets(features: Features, rows: Array, unlabeled: Array, targets
     # Row i holds the kernel values of (row i - the mean unlabeled row), in which the intercept cancels.
     contrasts = (gram - (MeanRow.of(space, unlabeled).scores[rows] - 1)) / ridge
     own_influence = (contrasts * inverse).sum(axis=1) / inverse.diagonal()
-    return contrasts @ coefficients - own_influence[:, None] * coefficients
+    return contrasts @ coefficients - own_influence[:, None] * coefficients, coefficients
+
+
+def _reaching_predicted_share(
+    low: float, high: float, features: Features, problem: Labels, rows: Array, coefficients: Array
+) -> tuple[float, float]:
+    """Widen an interval to the share that the regression predicts, if it tells the unlabeled rows apart.
+
+    On text it does not: there a single label says next to nothing of the other rows.
+    """
+    space, beta = space_of(features), np.zeros(features.n_rows)
+    beta[rows] = coefficients
+    scores = space.scores(space.model(beta))
+    above, below = scores[problem.signs > 0].mean(), scores[problem.signs < 0].mean()
+    if not scores[problem.unlabeled].std() > _CLEAR_SPREAD * (above - below) > 0:
+        return low, high
+    predicted = float(np.mean(scores[problem.unlabeled] > (above + below) / 2))
+    return min(low, predicted), max(high, predicted)
 
 
 def _log_prior(positives: int, counts: Array) -> Array:

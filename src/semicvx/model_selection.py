@@ -76,7 +76,7 @@ def hide_labels(y: Any, n_labels: int, *, per_class: bool = False, random_state:
         members = labels.codes[rows] == code
         rank_in_class[members] = np.arange(members.sum())
     kept = rows[np.argsort(rank_in_class if per_class else rank_in_class > 0, kind="stable")[:n_labels]]
-    is_numeric = labels.classes.dtype.kind in "iuf"
+    is_numeric = labels.classes.dtype.kind in "biuf" and np.abs(labels.classes * 1.0).max() < 2**53
     hidden = np.full(len(labels.codes), np.nan if is_numeric else None)
     hidden[kept] = labels.classes[labels.codes[kept]]
     return hidden

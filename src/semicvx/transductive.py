@@ -14,6 +14,8 @@ from .formulations.features import Features
 from .solvers import Result
 from .svm import SVM
 
+_ROUNDED_SHARES = 0.05
+
 
 class TransductiveEstimator(SVMEstimator):
     """Builds one S3VM per binary problem, and leaves the way to solve it to a subclass."""
@@ -57,8 +59,12 @@ class TransductiveEstimator(SVMEstimator):
         wanted = self.positive_fraction
         if isinstance(wanted, str) and wanted == "auto":
             return estimate_shares(features, labels, problems)
-        if isinstance(wanted, Mapping) and len(problems) > 1 and set(wanted) == set(labels.classes.tolist()):
-            return [wanted[name] for name in labels.classes.tolist()]
+        if isinstance(wanted, Mapping) and set(wanted) == set(labels.classes.tolist()):
+            shares = [wanted[name] for name in labels.classes.tolist()]
+            least, most = (sum(end(share) for share in shares) for end in (np.min, np.max))
+            if not least - _ROUNDED_SHARES <= 1 <= most + _ROUNDED_SHARES:
+                raise ValueError(f"positive_fraction is impossible: the shares {wanted} cannot sum to 1.")
+            return shares[-len(problems) :]
         if wanted is not None and len(problems) > 1:
             raise ValueError(
                 'With more than two classes, positive_fraction must be "auto", None, or a dictionary with a '
