@@ -38,7 +38,7 @@ def solve_with_cuts(program: Program, settings: Settings, *, max_rounds: int = 1
         if found.shape[1:] != cuts.shape[1:] or not np.isfinite(found).all():
             raise ValueError(f"The oracle of {name!r} must return finite rows of shape {cuts.shape[1:]}.")
         values = [(program[key], cp.Constant(value)) for key, value in point.items()]
-        violations = np.ravel(substitute(bind(family.constraint(found)), values).residual)
+        violations = np.abs(substitute(bind(family.constraint(found)), values).residual).ravel()
         return found[violations > tolerance * max(1, abs(solution.value))]
 
     run = cutting_planes(master, oracle, family.first, max_rounds=max_rounds, settings=settings)

@@ -98,7 +98,7 @@ class NativeBackend:
                 if fit.status == "optimal" or must_stop:
                     return self._timed(fit)
                 # The estimate was too low by about this factor.
-                aim = max(gap, 0) / objective * tolerance / fit.gap
+                aim = max(gap, 0) / max(objective, 1e-300) * tolerance / max(fit.gap, tolerance)
 
     def _newton(self, task: Task, state: State, tolerance: float) -> Fit:
         model = self._space.model(state.beta, state.total) if state.model is None else state.model

@@ -16,7 +16,7 @@ from semicvx.formulations.structure import Structure
 from ..native.space import KernelSpace, Space, factorized
 from .mixture import Mixture
 
-_MOST_STEPS = 80
+_MOST_STEPS = 150
 _TYPICAL_STEPS = 25
 _LARGEST_SYSTEM = 3000
 _LARGEST_DESIGN = 5e7
@@ -40,13 +40,10 @@ def steps(structure: Structure, space: Space, labelings: Array) -> Iterator[Mixt
     signs, offsets = np.array([[1.0], [-1.0]]), np.stack([0 * costs, costs])
     signs, offsets = (signs[:1], offsets[:1]) if is_squared(structure) else (signs, offsets)
     mu = np.full(count, 1 / count)
-    alpha = costs / 2
-    alpha = alpha * min(
-        1, alpha.sum() / max(Mixture.of(structure, space, labelings, alpha, mu).norms.max(), 1e-300)
-    )
+    # Far inside the limits, and infeasible in s: a feasible start would hug the boundary on badly scaled data.
+    alpha, prices = costs / 2, np.ones_like(offsets)
     point = best = Mixture.of(structure, space, labelings, alpha, mu)
-    s = point.norms.max() / 2 + alpha.mean() * count
-    slack, prices, length = s - point.norms / 2, alpha.mean() / (offsets + signs * alpha), 1.0
+    s, slack, length = 0.0, np.full(count, alpha.sum()), 1.0
     for _ in range(_MOST_STEPS):
         room, M = offsets + signs * alpha, point.margins
         centring = np.clip(1 - length, 0.1, 0.7)  # more after a short step
