@@ -1,5 +1,6 @@
 """What is optimized: programs in cvxpy, with no algorithm."""
 
+from .entropy import *  # noqa: F403
 from .errors import EditError, TooLargeError
 from .labels import Labels, NoUnlabeledRowsWarning, read_labels
 from .program import Program

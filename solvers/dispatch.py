@@ -12,6 +12,7 @@ from semicvx.formulations.arguments import one_of, positive
 from semicvx.formulations.program import Program
 from semicvx.formulations.records import Supervised, SupervisedDual, Transductive
 
+from . import entropy
 from .annealing import deterministic_annealing
 from .cccp import cccp
 from .conic import SOLVERS
@@ -33,6 +34,7 @@ METHODS: dict[type, dict[str, Method]] = {
     },
     Supervised: {"direct": solve_supervised},
     SupervisedDual: {"direct": solve_supervised_dual},
+    **entropy.METHODS,
     type(None): {"direct": solve_as_declared},
 }
 

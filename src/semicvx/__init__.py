@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .formulations import NoUnlabeledRowsWarning as NoUnlabeledRowsWarning
     from .formulations import Program as Program
     from .formulations import TooLargeError as TooLargeError
+    from .maxent import MaxEnt as MaxEnt
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
     from .solvers import Result as Result
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `semicvx --help` does not wait for cvxpy and numba.
 _HOMES = {
     "EditError": "formulations",
+    "MaxEnt": "maxent",
     "NoUnlabeledRowsWarning": "formulations",
     "Program": "formulations",
     "Result": "solvers",

@@ -1,0 +1,7 @@
+"""Solvers for maximum entropy."""
+
+from collections.abc import Callable
+
+from ..result import Result
+
+METHODS: dict[type, dict[str, Callable[..., Result]]] = {}
