@@ -2,6 +2,18 @@
 
 from collections.abc import Callable
 
-from ..result import Result
+from semicvx.formulations.entropy.records import GraphLimit, MaxEntDual, MaxEntPrimal
 
-METHODS: dict[type, dict[str, Callable[..., Result]]] = {}
+from ..result import Result
+from .limits import solve_graph_limit
+from .methods import ALGORITHMS, method_named
+from .path import prior_path
+
+__all__ = ["METHODS", "prior_path"]
+
+_BY_NAME = {name: method_named(name) for name in ALGORITHMS}
+METHODS: dict[type, dict[str, Callable[..., Result]]] = {
+    MaxEntPrimal: _BY_NAME,
+    MaxEntDual: _BY_NAME,
+    GraphLimit: {"direct": solve_graph_limit},
+}

@@ -1,0 +1,147 @@
+"""Weighted graphs over the rows of X: nearest neighbours, a spanning tree, or the user's own pairs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+from sklearn.utils.extmath import row_norms
+
+from .arguments import Array, one_of, whole
+from .errors import TooLargeError
+from .features import read_features, require_finite_norms
+from .neighbors import nearest_rows
+
+MOST_TREE_ROWS = 30_000
+
+_SHORTEST_EDGE = 0.1  # of the median length; duplicate rows would get infinite weights
+_DECAY = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Undirected edges ``pairs[e] = (i, j)`` with ``i < j``, whose positive ``weights`` sum to 1."""
+
+    n_rows: int
+    pairs: Array
+    weights: Array
+
+    @classmethod
+    def from_pairs(cls, n_rows: int, pairs: Any, weights: Any = 1.0) -> Self:
+        """The graph of pairs of row numbers. The weights of a repeated pair add up.
+
+        Examples
+        --------
+        >>> Graph.from_pairs(4, [(0, 1), (3, 2)], [3, 1]).weights.tolist()
+        [0.75, 0.25]
+        """
+        pairs, weights = np.asarray(pairs), np.asarray(weights, dtype=float)
+        if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+            raise ValueError(f"pairs must be a list of (row, row) numbers, got shape {pairs.shape}.")
+        if not ((pairs >= 0) & (pairs < whole("n_rows", n_rows))).all():
+            raise ValueError(f"pairs must hold row numbers from 0 to {n_rows - 1}.")
+        if weights.shape not in ((), (len(pairs),)) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("A graph's weights must be finite and nonnegative, one for each pair.")
+        ends = pairs.min(axis=1), pairs.max(axis=1)
+        summed = sp.csr_array((weights * (ends[0] != ends[1]), ends), shape=(n_rows, n_rows))
+        summed.eliminate_zeros()
+        if summed.nnz == 0:
+            raise ValueError("The graph has no edge between two rows. Give it one, or pass graph=None.")
+        return cls(n_rows, np.column_stack(summed.tocoo().coords), summed.data / summed.data.sum())
+
+    @cached_property
+    def adjacency(self) -> sp.csr_array:
+        upper = sp.csr_array((self.weights, tuple(self.pairs.T)), shape=(self.n_rows, self.n_rows))
+        return upper + upper.T
+
+    @cached_property
+    def laplacian(self) -> sp.csr_array:
+        return sp.diags_array(self.adjacency.sum(axis=1), format="csr") - self.adjacency
+
+    def differences(self, power: int) -> sp.csr_array:
+        """The D with ``sum(abs(D @ f) ** power) = sum_e w_e |f_i - f_j| ** power``."""
+        entries = np.outer(self.weights ** (1 / power), [1, -1]).ravel()
+        starts = np.arange(0, self.pairs.size + 1, 2)
+        return sp.csr_array((entries, self.pairs.ravel(), starts), shape=(len(self.pairs), self.n_rows))
+
+
+def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
+    """Join each row to its nearest rows, with weights ``exp(-4 (distance / reach)^2)``.
+
+    A row's reach is the distance to its farthest neighbour, so dense and thin regions are joined alike. An
+    edge that both its ends choose gets both weights.
+
+    Examples
+    --------
+    >>> knn_graph([[0.0], [1.0], [5.0], [6.0]], 1).pairs.tolist()
+    [[0, 1], [2, 3]]
+    """
+    X = _measurable(X)
+    n, k = X.shape[0], min(whole("n_neighbors", n_neighbors), X.shape[0] - 1)
+    distances, neighbors = nearest_rows(X, k)
+    pairs = np.column_stack([np.repeat(np.arange(n), k), neighbors.ravel()])
+    return Graph.from_pairs(n, pairs, neighbor_weights(distances).ravel())
+
+
+def neighbor_weights(distances: Array) -> Array:
+    """The weights of `knn_graph`, from one row of neighbours' distances per point."""
+    reach = distances.max(axis=1, keepdims=True)
+    return np.exp(-_DECAY * (distances / np.where(reach > 0, reach, 1)) ** 2)
+
+
+def spanning_tree(X: Any) -> Graph:
+    """The Euclidean minimum spanning tree (Prim's algorithm), with weights ``1 / distance``.
+
+    Examples
+    --------
+    >>> spanning_tree([[0.0], [5.0], [1.0]]).pairs.tolist()
+    [[0, 2], [1, 2]]
+    """
+    X = _measurable(X).astype(np.float64)
+    n = X.shape[0]
+    if n > MOST_TREE_ROWS:
+        raise TooLargeError(
+            f'A spanning tree takes at most {MOST_TREE_ROWS:,} rows, and X has {n:,}. Use graph="knn".'
+        )
+    X = X if sp.issparse(X) else X - X.mean(axis=0)
+    columns, norms = X.T.tocsr() if sp.issparse(X) else X.T, row_norms(X, squared=True)
+    squares, parents, is_outside = np.full(n, np.inf), np.zeros(n, dtype=int), np.ones(n, dtype=bool)
+    newest = 0
+    for _ in range(n - 1):
+        is_outside[newest] = False
+        products = X[newest : newest + 1] @ columns
+        offered = norms + norms[newest] - 2 * (products.toarray() if sp.issparse(X) else products)[0]
+        is_closer = is_outside & (offered < squares)
+        squares[is_closer], parents[is_closer] = offered[is_closer], newest
+        newest = int(np.where(is_outside, squares, np.inf).argmin())
+    lengths = np.sqrt(squares[1:].clip(min=0))
+    shortest = _SHORTEST_EDGE * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+    return Graph.from_pairs(n, np.column_stack([np.arange(n), parents])[1:], 1 / lengths.clip(min=shortest))
+
+
+def read_graph(graph: Any, X: Any, n_neighbors: int = 10) -> Graph:
+    """A graph over the rows of X, from "knn", "mst", a square matrix of similarities or a `Graph`."""
+    if isinstance(graph, str):
+        is_tree = one_of("graph", graph, ("knn", "mst")) == "mst"
+        return spanning_tree(X) if is_tree else knn_graph(X, n_neighbors)
+    n = X.shape[0]
+    shape = (graph.n_rows,) * 2 if isinstance(graph, Graph) else np.shape(graph)
+    if shape != (n, n):
+        raise ValueError(
+            f'graph must be "knn", "mst" or cover the {n} rows of X as a {n} by {n} matrix; got shape {shape}. '
+            "Give a list of pairs as Graph.from_pairs(n_rows, pairs, weights)."
+        )
+    if isinstance(graph, Graph):
+        return graph
+    entries = sp.coo_array(check_array(graph, accept_sparse="csr", input_name="graph"))
+    return Graph.from_pairs(n, np.column_stack(entries.coords), entries.data)
+
+
+def _measurable(X: Any) -> Any:
+    X = read_features(X).X
+    require_finite_norms(4 * row_norms(X, squared=True))
+    if X.shape[0] < 2:
+        raise ValueError("A graph needs at least two rows, and X has one.")
+    return X

@@ -1,0 +1,49 @@
+"""Which native algorithm can solve a task, and which is the fastest."""
+
+from collections.abc import Callable
+
+import scipy.sparse as sp
+
+from .accelerated import accelerated_gradients
+from .ascent import row_ascent, row_stiffness
+from .conjugate import conjugate_gradients
+from .coordinate import coordinate_descent
+from .progress import Progress
+from .task import Point, Task
+
+Algorithm = Callable[[Task, Progress, Point], None]
+
+# Below this many entries, compiling a further loop costs more than it can save.
+_FEW_ENTRIES = 20_000
+_STIFFEST_ROWS = 50.0
+
+
+def choose_algorithm(task: Task) -> Algorithm:
+    is_text_like = task.is_likelihood and sp.issparse(task.X) and task.X.nnz > _FEW_ENTRIES
+    if not task.prior.is_smooth or task.has_cut:
+        return coordinate_descent if is_text_like else accelerated_gradients
+    if is_text_like and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
+        return row_ascent
+    return conjugate_gradients
+
+
+def unmet_need(method: str, task: Task) -> str | None:
+    """What the method needs and the task lacks."""
+    prior = task.prior
+    if method in ("gis", "iis", "sequential", "lbfgs", "ascent", "coordinate") and task.has_side_information:
+        return "a program without 'graph', 'similar classes' and 'given labels'"
+    if method in ("ascent", "coordinate") and not task.is_likelihood:
+        return "a supervised program: labeled_share=1 and no class_prior"
+    if method == "ascent" and prior.name != "gaussian":
+        return "the Gaussian prior"
+    if method in ("cg", "gis", "iis") and (not prior.is_smooth or task.has_cut):
+        return "the Gaussian prior or none, and no absolute graph penalty"
+    if method == "sequential" and prior.alpha:
+        return 'a prior without a squared term: "laplacian", "exponential", "box_l1" or None'
+    if method == "generation" and prior.is_smooth:
+        return 'a built-in prior with a box, such as "laplacian"'
+    if method in ("gis", "iis", "sequential") and task.X.size and task.X.min() < 0:
+        return "nonnegative features"
+    if method == "sequential" and task.X.size and task.X.max() > 1:
+        return "features between 0 and 1"
+    return None

@@ -1,0 +1,161 @@
+"""Newton steps on one class at a time, over a working set of weights, for a supervised program."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from semicvx.formulations.arguments import Array
+
+from ..native.rows import SparseRows
+from .accelerated import accelerated_gradients
+from .compiled import compile_loop, sparse_rows
+from .progress import Progress
+from .task import Point, Task
+
+_MOST_ROUNDS = 30
+_SWEEPS_PER_ROUND = 30
+_PASSES = 2
+_NEAR_THE_EDGE = 0.9
+_SAFE_CHANGE = 0.5  # over a change of scores this small, the curvature less than doubles
+_LARGEST_CHANGE = 20.0
+
+
+class WorkingSet(NamedTuple):
+    """Weights sorted by class, with their prior for a loss that is summed over the rows."""
+
+    starts: Array
+    features: Array
+    weights: Array
+    A: Array
+    B: Array
+    alpha: float
+    low: float
+    high: float
+
+
+def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
+    """Work on the weights that are not zero or whose moments near the box's edge, then look at all again.
+
+    A run that stalls is finished by accelerated gradients.
+    """
+    columns, (n, n_classes) = sparse_rows(sp.csc_array(task.X)), task.targets.shape
+    point, targets = start, np.ascontiguousarray(task.targets.T)
+    S = task.scores(start) if start.W.any() else np.tile(start.b, (n, 1))
+    P = task.softmax(S)[0]
+    R, error = task.residual(P), 1.0
+    for _ in range(_MOST_ROUNDS):
+        if progress.is_over:
+            break
+        is_chosen = (point.W != 0) | (task.prior.A * _NEAR_THE_EDGE < R)
+        if task.prior.low < 0:
+            is_chosen |= -task.prior.B * _NEAR_THE_EDGE > R
+        classes, features = np.nonzero(is_chosen.T.copy())
+        prior, starts = task.prior.at((features, classes)), np.searchsorted(classes, np.arange(n_classes + 1))
+        A, B = (np.full(len(features), n * width) for width in (prior.A, prior.B))
+        weights = point.W[features, classes]
+        chosen = WorkingSet(starts, features.copy(), weights, A, B, n * prior.alpha, prior.low, prior.high)
+        b, odds, totals, scores = point.b.copy(), P.T.copy(), np.ones(n), S.T.copy()
+        wanted = max(progress.tolerance, error / 100)
+        for _ in range(_SWEEPS_PER_ROUND):
+            slip = _sweep(columns, chosen, b, task.has_intercept, targets, scores, odds, totals)
+            progress.iterations += 1
+            if slip <= wanted * 10 or progress.is_over:
+                break
+        W = np.zeros_like(point.W)
+        W[features, classes] = weights
+        point, S = point._replace(W=W, b=b), scores.T.copy()
+        pair = progress.check(point, S)
+        P, error = task.softmax(S)[0], min(pair.error, error / 2)
+        R = pair.R / pair.pull
+    if not progress.is_solved:
+        accelerated_gradients(task, progress, point)
+
+
+@compile_loop
+def _sweep(
+    columns: SparseRows,
+    chosen: WorkingSet,
+    b: Array,
+    has_intercept: bool,
+    targets: Array,
+    scores: Array,
+    odds: Array,
+    totals: Array,
+) -> float:
+    """One Newton step for each class, with ``P = odds / totals``. Returns the largest relative slope met."""
+    data, rows, bounds = columns
+    n, slip = len(totals), 0.0
+    slopes, curvatures, change = np.empty(n), np.empty(n), np.empty(n)
+    moves, bends = np.zeros(len(chosen.weights)), np.zeros(len(chosen.weights))
+    for k in range(len(b)):
+        entries, shift = range(chosen.starts[k], chosen.starts[k + 1]), 0.0
+        for i in range(n):
+            p = min(odds[k, i] / totals[i], 1.0)
+            slopes[i], curvatures[i] = p - targets[k, i], p * (1 - p) + 1e-12
+        for visit in range(_PASSES):
+            if has_intercept:
+                slope = bend = 0.0
+                for i in range(n):
+                    slope += slopes[i]
+                    bend += curvatures[i]
+                shift -= slope / bend
+                for i in range(n):
+                    slopes[i] -= slope / bend * curvatures[i]
+            for e in entries:
+                j, old, slope = chosen.features[e], chosen.weights[e] + moves[e], 0.0
+                if visit and old == 0:
+                    continue
+                for at in range(bounds[j], bounds[j + 1]):
+                    slope += data[at] * slopes[rows[at]]
+                if old == 0 and -chosen.B[e] <= -slope <= chosen.A[e]:
+                    continue
+                if visit == 0:
+                    bend = 1e-300
+                    for at in range(bounds[j], bounds[j + 1]):
+                        bend += data[at] ** 2 * curvatures[rows[at]]
+                    bends[e] = bend
+                pull = bends[e] * old - slope
+                new = (pull - min(max(pull, -chosen.B[e]), chosen.A[e])) / (bends[e] + chosen.alpha)
+                move = min(max(new, chosen.low), chosen.high) - old
+                moves[e] = -chosen.weights[e] if move == -old else moves[e] + move
+                if visit == 0:
+                    slip = max(slip, abs(move) * bends[e] / (max(chosen.A[e], abs(slope)) + 1e-300))
+                for at in range(bounds[j], bounds[j + 1]):
+                    slopes[rows[at]] += move * data[at] * curvatures[rows[at]]
+
+        largest = 0.0
+        for i in range(n):
+            change[i] = shift
+        for e in entries:
+            if moves[e] != 0:
+                for at in range(bounds[chosen.features[e]], bounds[chosen.features[e] + 1]):
+                    change[rows[at]] += moves[e] * data[at]
+        for i in range(n):
+            largest = max(largest, abs(change[i]))
+        length = min(1.0, _LARGEST_CHANGE / (largest + 1e-300))
+        while length * largest > _SAFE_CHANGE:
+            rise = 0.0
+            for i in range(n):
+                if change[i] != 0:
+                    rise += math.log(1 + odds[k, i] / totals[i] * (math.exp(length * change[i]) - 1))
+                    rise -= length * change[i] * targets[k, i]
+            for e in entries:
+                old = chosen.weights[e]
+                new = old + length * moves[e]
+                rise += max(chosen.A[e] * new, -chosen.B[e] * new) - max(chosen.A[e] * old, -chosen.B[e] * old)
+                rise += chosen.alpha / 2 * (new * new - old * old)
+            if rise < 0:
+                break
+            length /= 2
+        b[k] += length * shift
+        for e in entries:
+            chosen.weights[e] = min(max(chosen.weights[e] + length * moves[e], chosen.low), chosen.high)
+        for i in range(n):
+            if change[i] != 0:
+                grown = odds[k, i] * math.exp(length * change[i])
+                totals[i] = max(totals[i] + (grown - odds[k, i]), grown)
+                odds[k, i] = grown
+                scores[k, i] += length * change[i]
+    return slip
