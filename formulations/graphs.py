@@ -12,7 +12,7 @@ from sklearn.utils.extmath import row_norms
 from .arguments import Array, one_of, whole
 from .errors import TooLargeError
 from .features import read_features, require_finite_norms
-from .neighbors import nearest_rows
+from .neighbors import has_unit_rows, nearest_rows, with_empty_rows_apart
 
 MOST_TREE_ROWS = 30_000
 
@@ -144,4 +144,4 @@ def _measurable(X: Any) -> Any:
     require_finite_norms(4 * row_norms(X, squared=True))
     if X.shape[0] < 2:
         raise ValueError("A graph needs at least two rows, and X has one.")
-    return X
+    return with_empty_rows_apart(X) if has_unit_rows(X) else X

@@ -39,6 +39,21 @@ def nearest_rows(X: Any, k: int) -> tuple[Array, Array]:
     return _search(centred, k, _cells(centred, k))
 
 
+def has_unit_rows(X: Any) -> bool:
+    """Whether every row that is not empty has length one, as after tf-idf."""
+    squares = row_norms(X, squared=True)
+    return X.shape[1] > 1 and bool(np.allclose(squares[squares > 0], 1, atol=1e-4))
+
+
+def with_empty_rows_apart(X: Any) -> Any:
+    """X with one more feature, which marks the empty rows.
+
+    Among unit rows that are nearly orthogonal, an empty one would be everybody's nearest neighbour.
+    """
+    marks = (row_norms(X, squared=True) == 0).astype(X.dtype)[:, None]
+    return sp.hstack([X, sp.csr_array(marks)], format="csr") if sp.issparse(X) else np.hstack([X, marks])
+
+
 def principal_axes(X: Array, n_components: int) -> Array:
     """The directions of largest variance as columns, from an evenly spaced sample of the rows."""
     sample = X[:: math.ceil(len(X) / _ROWS_FOR_AXES)]

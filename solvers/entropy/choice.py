@@ -9,6 +9,7 @@ from .ascent import row_ascent, row_stiffness
 from .conjugate import conjugate_gradients
 from .coordinate import coordinate_descent
 from .progress import Progress
+from .smoothing import primal_gradients
 from .task import Point, Task
 
 Algorithm = Callable[[Task, Progress, Point], None]
@@ -16,6 +17,7 @@ Algorithm = Callable[[Task, Progress, Point], None]
 # Below this many entries, compiling a further loop costs more than it can save.
 _FEW_ENTRIES = 20_000
 _STIFFEST_ROWS = 50.0
+_STRONG_GRAPH = 100.0
 
 
 def choose_algorithm(task: Task) -> Algorithm:
@@ -24,7 +26,8 @@ def choose_algorithm(task: Task) -> Algorithm:
         return coordinate_descent if is_text_like else accelerated_gradients
     if is_text_like and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
         return row_ascent
-    return conjugate_gradients
+    is_stiff = task.smoothness is not None and task.smoothness.gamma >= _STRONG_GRAPH
+    return primal_gradients if is_stiff and task.prior.alpha else conjugate_gradients
 
 
 def unmet_need(method: str, task: Task) -> str | None:

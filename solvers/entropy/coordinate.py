@@ -16,8 +16,12 @@ from .task import Point, Task
 
 _MOST_ROUNDS = 30
 _SWEEPS_PER_ROUND = 30
-_PASSES = 2
-_NEAR_THE_EDGE = 0.9
+_MOST_VISITS = 30
+_REVISITED = 0.3
+_REACH = 2.5  # the most that one weight moves a score in one step
+_STRETCH = 1.3
+_ASLEEP = 0.6
+_NEAR_THE_EDGE = 0.8
 _SAFE_CHANGE = 0.5  # over a change of scores this small, the curvature less than doubles
 _LARGEST_CHANGE = 20.0
 
@@ -28,6 +32,8 @@ class WorkingSet(NamedTuple):
     starts: Array
     features: Array
     weights: Array
+    slips: Array  # how far each was from its optimum when last seen; negative once it is well inside its box
+    reach: Array
     A: Array
     B: Array
     alpha: float
@@ -41,6 +47,9 @@ def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
     A run that stalls is finished by accelerated gradients.
     """
     columns, (n, n_classes) = sparse_rows(sp.csc_array(task.X)), task.targets.shape
+    reach = np.full(len(start.W), np.inf)
+    is_used = np.diff(columns.indptr) > 0
+    reach[is_used] = _REACH / np.maximum.reduceat(np.abs(columns.data), columns.indptr[:-1][is_used].astype(int))
     point, targets = start, np.ascontiguousarray(task.targets.T)
     S = task.scores(start) if start.W.any() else np.tile(start.b, (n, 1))
     P = task.softmax(S)[0]
@@ -55,13 +64,13 @@ def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
         prior, starts = task.prior.at((features, classes)), np.searchsorted(classes, np.arange(n_classes + 1))
         A, B = (np.full(len(features), n * width) for width in (prior.A, prior.B))
         weights = point.W[features, classes]
-        chosen = WorkingSet(starts, features.copy(), weights, A, B, n * prior.alpha, prior.low, prior.high)
+        chosen = WorkingSet(starts, features.copy(), weights, np.zeros(len(A)), reach[features], A, B, n * prior.alpha, prior.low, prior.high)
         b, odds, totals, scores = point.b.copy(), P.T.copy(), np.ones(n), S.T.copy()
-        wanted = max(progress.tolerance, error / 100)
+        wanted = max(5 * progress.tolerance, min(error**2 * 5, 0.7))
         for _ in range(_SWEEPS_PER_ROUND):
             slip = _sweep(columns, chosen, b, task.has_intercept, targets, scores, odds, totals)
             progress.iterations += 1
-            if slip <= wanted * 10 or progress.is_over:
+            if slip <= wanted or progress.is_over:
                 break
         W = np.zeros_like(point.W)
         W[features, classes] = weights
@@ -88,53 +97,60 @@ def _sweep(
     data, rows, bounds = columns
     n, slip = len(totals), 0.0
     slopes, curvatures, change = np.empty(n), np.empty(n), np.empty(n)
-    moves, bends = np.zeros(len(chosen.weights)), np.zeros(len(chosen.weights))
+    moves = np.zeros(len(chosen.weights))
     for k in range(len(b)):
         entries, shift = range(chosen.starts[k], chosen.starts[k + 1]), 0.0
         for i in range(n):
             p = min(odds[k, i] / totals[i], 1.0)
             slopes[i], curvatures[i] = p - targets[k, i], p * (1 - p) + 1e-12
-        for visit in range(_PASSES):
-            if has_intercept:
-                slope = bend = 0.0
-                for i in range(n):
-                    slope += slopes[i]
-                    bend += curvatures[i]
-                shift -= slope / bend
-                for i in range(n):
-                    slopes[i] -= slope / bend * curvatures[i]
+            change[i] = 0.0
+        # Nearly equal columns need many passes, so the entries that slip most are visited again.
+        worst = budget = 0.0
+        for visit in range(_MOST_VISITS):
             for e in entries:
-                j, old, slope = chosen.features[e], chosen.weights[e] + moves[e], 0.0
-                if visit and old == 0:
+                if chosen.slips[e] < _REVISITED * worst * (visit > 0):
                     continue
+                j, old, slope, bend = chosen.features[e], chosen.weights[e] + moves[e], 0.0, 1e-300
                 for at in range(bounds[j], bounds[j + 1]):
-                    slope += data[at] * slopes[rows[at]]
-                if old == 0 and -chosen.B[e] <= -slope <= chosen.A[e]:
-                    continue
+                    curved = data[at] * curvatures[rows[at]]
+                    slope += data[at] * slopes[rows[at]] + curved * change[rows[at]]
+                    bend += data[at] * curved
+                budget += (bounds[j + 1] - bounds[j]) * (-1.0 if visit else 1.0)
+                pull = bend * old - slope
+                new = (pull - min(max(pull, -chosen.B[e]), chosen.A[e])) / (bend + chosen.alpha)
+                new = min(max(new, chosen.low), chosen.high)
+                chosen.slips[e] = abs(new - old) * bend / (max(chosen.A[e], abs(slope)) + 1e-300)
+                if new == old == 0 and -_ASLEEP * chosen.B[e] < -slope < _ASLEEP * chosen.A[e]:
+                    chosen.slips[e] = -1
                 if visit == 0:
-                    bend = 1e-300
+                    worst = max(worst, chosen.slips[e])
+                if new != old:
+                    moves[e] = min(max(new - chosen.weights[e], -chosen.reach[e]), chosen.reach[e])
+                    move = chosen.weights[e] + moves[e] - old
                     for at in range(bounds[j], bounds[j + 1]):
-                        bend += data[at] ** 2 * curvatures[rows[at]]
-                    bends[e] = bend
-                pull = bends[e] * old - slope
-                new = (pull - min(max(pull, -chosen.B[e]), chosen.A[e])) / (bends[e] + chosen.alpha)
-                move = min(max(new, chosen.low), chosen.high) - old
-                moves[e] = -chosen.weights[e] if move == -old else moves[e] + move
-                if visit == 0:
-                    slip = max(slip, abs(move) * bends[e] / (max(chosen.A[e], abs(slope)) + 1e-300))
-                for at in range(bounds[j], bounds[j + 1]):
-                    slopes[rows[at]] += move * data[at] * curvatures[rows[at]]
+                        change[rows[at]] += move * data[at]
+            if budget < 0 or worst == 0:
+                break
+        slip = max(slip, worst)
+        if has_intercept:
+            slope = bend = 0.0
+            for i in range(n):
+                slope += slopes[i] + curvatures[i] * change[i]
+                bend += curvatures[i]
+            shift = -slope / bend
+            for i in range(n):
+                change[i] += shift
 
         largest = 0.0
         for i in range(n):
-            change[i] = shift
-        for e in entries:
-            if moves[e] != 0:
-                for at in range(bounds[chosen.features[e]], bounds[chosen.features[e] + 1]):
-                    change[rows[at]] += moves[e] * data[at]
-        for i in range(n):
             largest = max(largest, abs(change[i]))
         length = min(1.0, _LARGEST_CHANGE / (largest + 1e-300))
+        # Classes that are confused undo part of each other's steps, so a small step is stretched.
+        is_settled = largest * _STRETCH <= _SAFE_CHANGE / 2
+        for e in entries:
+            is_settled &= moves[e] == 0 or chosen.weights[e] * (chosen.weights[e] + _STRETCH * moves[e]) > 0
+            is_settled &= chosen.low <= chosen.weights[e] + _STRETCH * moves[e] <= chosen.high
+        length = _STRETCH if is_settled else length
         while length * largest > _SAFE_CHANGE:
             rise = 0.0
             for i in range(n):

@@ -39,10 +39,11 @@ class Pair:
         return error if math.isfinite(self.primal + self.dual) else math.inf
 
 
-def certify(task: Task, point: Point, S: Array | None = None) -> Pair:
-    """``S`` may be given if it was just computed from ``point``."""
+def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = None) -> Pair:
+    """``S`` may be given if it is known for ``point``, and ``P`` if it is a better guess than their softmax."""
     S = task.scores(point) if S is None else S
-    P, log_partition = task.softmax(S)
+    implied, log_partition = task.softmax(S)
+    P = implied if P is None else P
     dual = task.dual_value(point, S, log_partition)
     if task.has_intercept:
         P = _with_class_shares(task, P)
@@ -120,9 +121,9 @@ class Progress:
             self.trace.pop()
         self.trace.append({"iteration": self.iterations, "dual": dual, "gap": gap, "seconds": self.settings.elapsed})
 
-    def check(self, point: Point, S: Array | None = None) -> Pair:
+    def check(self, point: Point, S: Array | None = None, P: Array | None = None) -> Pair:
         """Certify ``point``, and keep it if it is the best so far."""
-        pair = certify(self.task, point, S)
+        pair = certify(self.task, point, S, P)
         refute(self.task, pair.S, pair.dual)
         self.log(pair.dual, pair.error)
         if self.best is None or pair.error <= self.best.error or (not self.is_solved and pair.dual < self.best.dual):

@@ -1,0 +1,101 @@
+"""MaxEnt against SCS, graphlearning and scikit-learn. MAXENT_TASKS="digits mnist gaussian laplacian" picks."""
+
+import os
+import warnings
+from functools import partial
+
+import numpy as np
+import real_data
+from measure import data_folder, peak_megabytes, seconds, show
+from scipy.special import logsumexp
+from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from semicvx import MaxEnt, formulations, hide_labels, solve
+
+ACCURACY = 1e-4
+
+
+def warm(job, repeats=5):
+    job()
+    return seconds(job, repeats)
+
+
+def digits(_):
+    X, y = load_digits(return_X_y=True)
+    X = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
+    labels = hide_labels(y, 100, per_class=True, random_state=0)
+    program = partial(formulations.maxent, X, labels, graph="knn", gamma=MaxEnt().gamma)
+    row = {"program s": warm(lambda: solve(program())), "estimator s": warm(lambda: MaxEnt().fit(X, labels))}
+    row["peak MB"] = peak_megabytes(lambda: solve(program()))
+    # This tolerance gives SCS cvxpy's default residual, 1e-5. Ours stays at its default gap, 1e-6.
+    peer = solve(program(), solver="SCS", tolerance=1e-3, time_limit=90)
+    row |= {"SCS s": peer.seconds, "SCS status": peer.status, "x SCS": peer.seconds / row["program s"]}
+    show("Graph MaxEnt on 1,797 digits", [row], digits=3)
+    print("values:", solve(program()).value, peer.value)
+
+
+def mnist(folder):
+    import graphlearning
+
+    X, y = real_data.table(folder, "mnist")
+    MaxEnt().fit(X[:300], hide_labels(y[:300], 20, random_state=0))
+    draws = [hide_labels(y, 100, per_class=True, random_state=0), hide_labels(y, 100, random_state=0)]
+    built, rows = [], []
+    graph_time = seconds(lambda: built.append(graphlearning.weightmatrix.knn(X, 10)))
+    for drawn, labels in zip(("per class", "at random"), draws, strict=True):
+        model, known, hidden = MaxEnt(), np.flatnonzero(~np.isnan(labels)), np.isnan(labels)
+        peer = graphlearning.ssl.poisson(built[0])
+        row = {"drawn": drawn, "s": seconds(partial(model.fit, X, labels)), "status": model.result_.status}
+        row["Poisson s"] = graph_time + seconds(partial(peer.fit, known, y[known].astype(int)))
+        row["x Poisson"] = row["Poisson s"] / row["s"]
+        row["%"] = 100 * np.mean((model.transduction_ == y)[hidden])
+        rows.append({**row, "Poisson %": 100 * np.mean((peer.predict() == y)[hidden])})
+    show("All of MNIST with 100 labels, graph included", rows)
+    print(f"Peak memory {peak_megabytes(partial(model.fit, X, labels)):.0f} MB, beside X's {X.nbytes / 1e6:.0f}.")
+
+
+def newsgroups(folder, prior):
+    rows = [row for row in real_data.documents(folder, "20newsgroups") if row["split"] == "train"]
+    X, y = real_data.tfidf(rows), np.unique([row["labels"][0] for row in rows], return_inverse=True)[1]
+    table = [supervised(X, y, prior, intercept) for intercept in (False, True)]
+    show(f"20 newsgroups, {prior} prior, to {ACCURACY}", table, digits=3)
+
+
+def supervised(X, y, prior, intercept):
+    is_l1, n = prior == "laplacian", len(y)
+    numbers = {"prior": prior, "intercept": intercept, "alpha": 1 / (10 * n), "width": 1 / n}
+    model = MaxEnt(graph=None, tolerance=ACCURACY, **numbers)
+    optimum = solve(formulations.maxent(X, y, **numbers)).value
+
+    def excess(fitted):
+        W, S = fitted.coef_, X @ fitted.coef_.T + fitted.intercept_
+        penalty = np.abs(W).sum() if is_l1 else np.square(W).sum() / 20
+        return (logsumexp(S, axis=1).sum() - S[np.arange(n), y].sum() + penalty) / n / optimum - 1
+
+    # Each peer is given the fewest iterations, of a fine ladder, that reach the accuracy.
+    peers = {}
+    for solver in ["saga"] if is_l1 else ["lbfgs", "newton-cg", "sag", "saga"]:
+        for limit in np.unique(np.geomspace(6, 200, 21).astype(int)):
+            if limit < 15 and solver != "newton-cg":
+                continue
+            settings = {"fit_intercept": intercept, "tol": 1e-12, "max_iter": limit, "random_state": 0}
+            peer = LogisticRegression(C=1 if is_l1 else 10, l1_ratio=float(is_l1), solver=solver, **settings)
+            spent = seconds(partial(peer.fit, X, y))
+            if excess(peer) <= ACCURACY or spent > min(peers.values(), default=12):
+                break
+        peers[solver if excess(peer) <= ACCURACY else f"{solver} (unfinished)"] = spent
+    fastest = min(peers, key=peers.get)
+    row = {"intercept": intercept, "estimator s": warm(partial(model.fit, X, y))}
+    row["program s"] = warm(lambda: solve(formulations.maxent(X, y, **numbers), tolerance=ACCURACY))
+    row |= {"excess / 1e-4": excess(model) / ACCURACY, "peak MB": peak_megabytes(partial(model.fit, X, y))}
+    return row | {"peer": fastest, "peer s": peers[fastest], "x peer": peers[fastest] / row["estimator s"]}
+
+
+if __name__ == "__main__":
+    folder = data_folder(__doc__)
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
+    tasks = {"digits": digits, "mnist": mnist} | {p: partial(newsgroups, prior=p) for p in ("gaussian", "laplacian")}
+    for name in os.environ.get("MAXENT_TASKS", " ".join(tasks)).split():
+        tasks[name](folder)

@@ -1,0 +1,150 @@
+"""Conjugate gradients on the primal, for the Gaussian prior with a strong graph.
+
+The graph then makes the primal nearly quadratic, with a diagonal that preconditions it well. The dual's
+condition number grows with gamma instead.
+"""
+
+import math
+
+import numpy as np
+
+from semicvx.formulations.arguments import Array
+
+from .compiled import compile_loop
+from .conjugate import conjugate_gradients
+from .progress import Progress
+from .task import Point, Task
+
+_MOST_STEPS = 3000
+_MOST_BLOCKED_STEPS = 60
+_TO_THE_BOUNDARY = 0.8
+
+
+def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
+    """Every step keeps the constraints. If probabilities near zero block the steps, the dual takes over."""
+    P = _feasible_start(task, start)
+    if P is None:
+        return conjugate_gradients(task, progress, start)
+    assert task.smoothness is not None
+    pi, alpha, is_free = task.sample.pi, task.prior.alpha, task.clamped < 0
+    diagonal = task.smoothness.gamma * task.smoothness.graph.laplacian.diagonal()
+    W, b, KP = task.residual(P) / alpha, np.zeros_like(start.b), task.couple(P)
+    uphill, scales, guess, direction, logs = (np.zeros_like(P) for _ in range(5))
+    norm, threshold, n_blocked = math.inf, progress.tolerance, 0
+    for _ in range(_MOST_STEPS):
+        np.log(np.maximum(P, 1e-300, out=logs), out=logs)
+        value = -alpha / 2 * np.vdot(W, W)
+        spread = task.features.times(W)
+        value += _gradient(P, logs, KP, pi, diagonal, is_free, spread, uphill, scales)
+        if task.has_intercept:  # the multiplier under which the step keeps the class shares
+            hessian = np.diag(pi**2 @ scales) - spread.T @ spread
+            b = np.linalg.lstsq(hessian, -np.einsum("i,ij,ij->j", pi, scales, uphill), rcond=1e-12)[0]
+        previous = norm
+        norm, overlap, gap = _precondition(P, pi, b, uphill, scales, guess)
+        point = Point(W, b, P, start.Z)
+        progress.log(value + gap)
+        if gap <= threshold * abs(value):
+            progress.check(Point(*map(np.array, point)), P=P.copy())
+            threshold = gap / max(abs(value), 1e-300) / 2
+        if progress.is_over or n_blocked > _MOST_BLOCKED_STEPS or not norm > 1e-30:
+            break
+
+        momentum = max((norm - overlap) / previous, 0.0)
+        slope, curvature, room = _turn(P, pi, uphill, guess, momentum, direction)
+        Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
+        length = max(slope, 0.0) / (curvature + np.vdot(direction, Kd) + np.vdot(dR, dR) / alpha)
+        if length > _TO_THE_BOUNDARY * room or slope <= 0:
+            length, norm, n_blocked = min(length, _TO_THE_BOUNDARY * room), math.inf, n_blocked + 1
+        W += length / alpha * dR
+        KP += np.multiply(Kd, length, out=Kd)
+        P += np.multiply(direction, length, out=Kd)
+        progress.iterations += 1
+    if not progress.is_solved:
+        progress.check(point, P=P)
+    if not progress.is_over:
+        conjugate_gradients(task, progress, point)
+
+
+def _feasible_start(task: Task, start: Point) -> Array | None:
+    """The warm start, or else the same probabilities for every free row; None if those are not positive."""
+    is_free, pi = task.clamped < 0, task.sample.pi
+    P = np.eye(len(start.b))[task.clamped]
+    P[is_free] = start.Q[is_free] / start.Q[is_free].sum(axis=1, keepdims=True)
+    if P[is_free].min() <= 0 or np.abs(task.share_residual(P)).max() > 1e-12:
+        P[is_free] = task.sample.q
+        P[is_free] += task.share_residual(P) / pi[is_free].sum()
+    return P if P[is_free].min() > 1e-9 else None
+
+
+@compile_loop
+def _gradient(
+    P: Array,
+    logs: Array,
+    KP: Array,
+    pi: Array,
+    diagonal: Array,
+    is_free: Array,
+    scores: Array,
+    uphill: Array,
+    scales: Array,
+) -> float:
+    """Fill the gradient, centred within each row, and the inverse diagonal of the Hessian.
+
+    ``scores`` is overwritten by the rank-one parts of the rows' inverse Hessians. Returns the entropy less the
+    squared penalties.
+    """
+    value = 0.0
+    for i in range(len(P)):
+        mass, pull = 1e-300, 0.0
+        for k in range(P.shape[1]):
+            value -= P[i, k] * (pi[i] * logs[i, k] + KP[i, k] / 2)
+            uphill[i, k] = is_free[i] * (pi[i] * (scores[i, k] - logs[i, k]) - KP[i, k])
+            scales[i, k] = is_free[i] * P[i, k] / (pi[i] + diagonal[i] * P[i, k])
+            mass += scales[i, k]
+            pull += scales[i, k] * uphill[i, k]
+        mean, factor = pull / mass, pi[i] / math.sqrt(mass)
+        for k in range(P.shape[1]):
+            uphill[i, k] -= mean
+            scores[i, k] = factor * scales[i, k]
+    return value
+
+
+@compile_loop
+def _precondition(
+    P: Array, pi: Array, b: Array, uphill: Array, scales: Array, guess: Array
+) -> tuple[float, float, float]:
+    """Add b to the gradient and scale it. Returns its products with the new and old guess, and about the gap."""
+    norm = overlap = gap = 0.0
+    for i in range(len(P)):
+        mass = pull = mean = square = 0.0
+        for k in range(len(b)):
+            mass += scales[i, k]
+            pull += scales[i, k] * b[k]
+        if mass == 0:
+            continue
+        for k in range(len(b)):
+            slope = uphill[i, k] = uphill[i, k] + pi[i] * (b[k] - pull / mass)
+            overlap += slope * guess[i, k]
+            guess[i, k] = slope * scales[i, k]
+            norm += slope * guess[i, k]
+            mean += P[i, k] * slope
+            square += P[i, k] * slope * slope
+        gap += (square - mean * mean) / (2 * pi[i])
+    return norm, overlap, gap
+
+
+@compile_loop
+def _turn(
+    P: Array, pi: Array, uphill: Array, guess: Array, momentum: float, direction: Array
+) -> tuple[float, float, float]:
+    """Update the direction. Returns the slope, the entropy's curvature, and the step to the first zero."""
+    slope = curvature = 0.0
+    fall = 1e-300
+    for i in range(len(P)):
+        for k in range(P.shape[1]):
+            change = direction[i, k] = guess[i, k] + momentum * direction[i, k]
+            relative = change / (P[i, k] + 1e-300)
+            slope += change * uphill[i, k]
+            curvature += pi[i] * change * relative
+            fall = max(fall, -relative)
+    return slope, curvature, 1 / fall

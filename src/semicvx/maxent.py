@@ -1,0 +1,289 @@
+"""Maximum entropy as an estimator."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import formulations
+from .base import PartlyLabeledMixin, require_solved
+from .formulations import EditError, Labels, Program, read_labels
+from .formulations.arguments import Array, whole
+from .formulations.entropy.reading import labeled_shares
+from .formulations.features import MATRIX_FORMAT, features_of, require_finite_norms
+from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
+from .graph_extension import GraphExtension
+from .solvers import solve
+
+# The priors' default numbers, for rows whose variances sum to one.
+_ALPHA = {"supervised": 0.001, "semi-supervised": 0.03}
+_WIDTH = 0.1  # of the standard error of a moment
+_COMPONENTS = 50
+_PASSED_ON = ("prior", "slack_cost", "n_neighbors", "gamma", "graph_penalty", "class_similarity")
+
+
+class MaxEnt(PartlyLabeledMixin, BaseEstimator):
+    """Spread the labels over a graph of all rows, as uncertainly as the labels allow: `formulations.maxent`.
+
+    It gains where near rows share a class, and can lose to ``baseline_`` where they do not. Distances are
+    Euclidean, so give the features comparable scales. With no unlabeled row it is logistic regression.
+
+    Parameters
+    ----------
+    prior, slack_cost, labeled_share, n_neighbors, gamma, graph_penalty, clamp, class_similarity, unlabeled
+        As in `formulations.maxent`.
+    alpha, width
+        As there, or "auto", which follows the spread of X.
+    graph
+        "knn", "mst", a square matrix or a `Graph` over the training rows, or None. With None the unlabeled rows
+        count only if ``labeled_share`` is given, since without a graph they seldom help.
+    intercept
+        Whether to impose the class shares. "auto" does, unless most rows of a graph are labeled.
+    class_prior
+        Known shares, None for the labeled rows', or "auto": those, moved towards equal shares as far as
+        chance explains their differences.
+    n_components
+        Fit on so many principal components of a dense X. "auto" takes 50 for a graph of over 20,000 rows.
+    edit
+        A function from program to program, applied before solving.
+    method, backend, solver, tolerance, time_limit, random_state
+        As in `solve`.
+
+    Attributes
+    ----------
+    classes_
+        The classes in sorted order.
+    transduction_, transduction_scores_
+        A label and the class probabilities of every training row. Given labels are kept.
+    result_, baseline_
+        The `Result`, and the fitted supervised `MaxEnt` with the same prior and no edit.
+    n_changed_, report_
+        How many rows are labeled differently from the baseline, and a sentence that says so or why none is.
+    coef_, intercept_
+        The weights, one row per class. With a graph they are not the classifier.
+
+    Examples
+    --------
+    >>> X = [[-2.0], [-1.5], [-1.0], [1.0], [1.5], [2.0]]
+    >>> MaxEnt(n_neighbors=2).fit(X, ["no", None, None, None, None, "yes"]).transduction_.tolist()
+    ['no', 'no', 'no', 'yes', 'yes', 'yes']
+    """
+
+    def __init__(
+        self,
+        prior: str | None = "gaussian",
+        *,
+        alpha: float | str = "auto",
+        width: Any = "auto",
+        slack_cost: float = 1.0,
+        graph: Any = "knn",
+        n_neighbors: int = 10,
+        gamma: float = 3000.0,
+        graph_penalty: str = "squared",
+        clamp: bool | None = None,
+        labeled_share: float | None = None,
+        intercept: bool | str = "auto",
+        class_prior: Any = "auto",
+        class_similarity: Any = None,
+        n_components: int | str | None = "auto",
+        unlabeled: Any = None,
+        edit: Callable[[Program], Program] | None = None,
+        method: str = "auto",
+        backend: str = "auto",
+        solver: str | None = None,
+        tolerance: float | None = None,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.prior = prior
+        self.alpha = alpha
+        self.width = width
+        self.slack_cost = slack_cost
+        self.graph = graph
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.graph_penalty = graph_penalty
+        self.clamp = clamp
+        self.labeled_share = labeled_share
+        self.intercept = intercept
+        self.class_prior = class_prior
+        self.class_similarity = class_similarity
+        self.n_components = n_components
+        self.unlabeled = unlabeled
+        self.edit = edit
+        self.method = method
+        self.backend = backend
+        self.solver = solver
+        self.tolerance = tolerance
+        self.time_limit = time_limit
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
+        """Fit to all rows, and label those whose entry of ``y`` is missing.
+
+        ``side_info`` has one entry per row, which ``edit`` reads as ``program.data["side_info"]``.
+        """
+        labels = read_labels(y, self.unlabeled)
+        X = validate_data(self, X, **MATRIX_FORMAT)
+        labels.require_trainable(X.shape[0])
+        if self.graph is not None or self.labeled_share not in (None, 1):
+            labels.warn_if_all_labeled()
+        has_graph = self.graph is not None and len(labels.unlabeled) > 0
+        self._axes = self._principal_axes(X, has_graph)
+        X = self._projected(X)
+        self._fit(X, labels, side_info)
+
+        # A prior that suits the graph's program may have no supervised optimum.
+        changes = {"prior": self.prior if self.prior not in (None, "none") else "gaussian", "edit": None}
+        changes |= {"graph": None, "labeled_share": None, "clamp": None, "class_similarity": None}
+        self.baseline_ = type(self)(**self.get_params(deep=False) | changes)
+        vars(self.baseline_).update({name: value for name, value in vars(self).items() if _is_fitted(name)})
+        if self._is_semi_supervised or self.edit is not None or self.class_similarity is not None:
+            self.baseline_.set_params(method="auto")._fit(X, labels, None)
+        self.n_changed_ = int(np.count_nonzero(self.transduction_ != self.baseline_.transduction_))
+        self.report_ = self._report(len(labels.unlabeled))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The class probabilities of each new row. With a graph they rank well but are far too timid."""
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
+        if self._extension is not None:
+            return self._extension(self._projected(X))
+        return softmax(safe_sparse_dot(X, self.coef_.T) + self.intercept_, axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """The class of each new row, whatever the other rows are."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
+        graph = self.graph if len(labels.unlabeled) else None
+        share = 1.0 if graph is None and self.labeled_share is None else self.labeled_share
+        self._is_semi_supervised = len(labels.unlabeled) > 0 and share != 1
+        program = formulations.maxent(
+            features_of(X, "linear", None, 0, 0.0),
+            labels,
+            graph=graph,
+            labeled_share=share,
+            clamp=self.clamp if self._is_semi_supervised else False,
+            **{name: getattr(self, name) for name in _PASSED_ON},
+            **self._prior_numbers(X, labels),
+            **self._class_shares(labels, share),
+        )
+        rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        settings = {name: getattr(self, name) for name in ("backend", "solver", "tolerance", "time_limit")}
+        program = self._edited(program, side_info, X.shape[0], rows)
+        self.result_ = result = solve(program, self.method, random_state=seed, **settings)
+        require_solved([result])
+
+        self.classes_, W, self.intercept_ = labels.classes, result["W"], result["b"]
+        self.coef_ = (W if self._axes is None else self._axes @ W).T
+        P = result["P"] if len(rows) == X.shape[0] else softmax(safe_sparse_dot(X, W) + result["b"], axis=1)
+        self.transduction_scores_ = P = P / P.sum(axis=1, keepdims=True)
+        self.transduction_ = self.classes_[np.where(labels.codes < 0, P.argmax(axis=1), labels.codes)]
+        # The weights alone give P only if nothing else in the program acts on single rows.
+        is_linear = graph is None and self.class_similarity is None and self.edit is None
+        self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
+
+    def _edited(self, program: Program, side_info: Any, n_rows: int, rows: Array) -> Program:
+        if side_info is not None:
+            if self.edit is None or len(side_info) != n_rows:
+                raise ValueError("side_info needs one entry for each row of X, and an edit= that reads it.")
+            program = program.with_data(side_info=np.asarray(side_info)[rows])
+        edited = program if self.edit is None else self.edit(program)
+        if not isinstance(edited, Program):
+            raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
+        return edited
+
+    def _prior_numbers(self, X: Any, labels: Labels) -> dict[str, Any]:
+        numbers = {"alpha": self.alpha, "width": self.width}
+        if self.prior in ("gaussian", "box_l2") and _is_auto(self.alpha):
+            kind = "semi-supervised" if self._is_semi_supervised else "supervised"
+            numbers["alpha"] = _ALPHA[kind] * (float(_variances(X).sum()) or 1.0)
+        if self.prior not in ("gaussian", "none", None) and _is_auto(self.width):
+            numbers["width"] = _automatic_widths(X, labels, self._is_semi_supervised)
+        return numbers
+
+    def _class_shares(self, labels: Labels, share: float | None) -> dict[str, Any]:
+        if not (_is_auto(self.intercept) or isinstance(self.intercept, bool | np.bool_)):
+            raise ValueError(f'intercept must be True, False or "auto", got {self.intercept!r}.')
+        # A few unlabeled rows need not have the labeled rows' shares, and clamping would force them to.
+        is_forced = self._is_semi_supervised and len(labels.unlabeled) < len(labels.labeled)
+        intercept = not (is_forced and self.graph is not None) if _is_auto(self.intercept) else self.intercept
+        if not _is_auto(self.class_prior):
+            return {"intercept": intercept, "class_prior": self.class_prior}
+        if not self._is_semi_supervised:
+            return {"intercept": intercept}
+        weight = len(labels.labeled) / len(labels.codes) if share is None else min(share, 1)
+        shares = weight * labeled_shares(labels) + (1 - weight) * _shrunken_shares(labels)
+        return {"intercept": intercept, "class_prior": shares}
+
+    def _principal_axes(self, X: Any, has_graph: bool) -> Array | None:
+        if _is_auto(self.n_components):
+            is_large = X.shape[0] > EXACT_SEARCH_ROWS and X.shape[1] > _COMPONENTS and not sp.issparse(X)
+            is_free = self.edit is None and np.ndim(self.width) == 0  # nothing refers to single features
+            return principal_axes(X, _COMPONENTS) if has_graph and is_large and is_free else None
+        if self.n_components is not None and sp.issparse(X):
+            raise ValueError("n_components needs a dense X. Put TruncatedSVD before MaxEnt in a Pipeline.")
+        return None if self.n_components is None else principal_axes(X, whole("n_components", self.n_components))
+
+    def _projected(self, X: Any) -> Any:
+        return X if self._axes is None else safe_sparse_dot(X, self._axes.astype(X.dtype))
+
+    def _report(self, n_unlabeled: int) -> str:
+        changed = f"{self.n_changed_:,} of {n_unlabeled:,} unlabeled rows differ from the supervised baseline"
+        if self.n_changed_:
+            return f"{changed}."
+        if n_unlabeled == 0:
+            return f"{changed}: every row was labeled."
+        if not self._is_semi_supervised:
+            return f"{changed}: without a graph or a labeled_share, the unlabeled rows take no part."
+        return f"{changed}: the unlabeled rows moved no probability past another."
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _is_fitted(name: str) -> bool:
+    is_comparison = name in ("baseline_", "n_changed_", "report_")
+    return (name.endswith("_") or name.startswith("_")) and not is_comparison
+
+
+def _variances(X: Any) -> Array:
+    require_finite_norms(row_norms(X, squared=True))
+    if not sp.issparse(X):
+        return X.var(axis=0, dtype=np.float64)
+    return np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0)
+
+
+def _automatic_widths(X: Any, labels: Labels, is_semi_supervised: bool) -> Array:
+    """A share of each moment's standard error, or enough to admit the class shares for every unlabeled row."""
+    n_labeled, shares = len(labels.labeled), labeled_shares(labels)
+    deviations = np.sqrt(_variances(X))
+    errors = np.maximum(deviations, deviations.mean() or 1.0) / np.sqrt(n_labeled * len(shares))
+    if not is_semi_supervised:
+        return _WIDTH * errors
+    shift = np.ravel(X[labels.labeled].mean(axis=0)) - np.ravel(X.mean(axis=0))
+    return 2 * errors + np.abs(shift) * shares.max()
+
+
+def _shrunken_shares(labels: Labels) -> Array:
+    """James and Stein's rule, with twice the chi-square that equal shares would give by chance."""
+    shares, n_classes = labeled_shares(labels), len(labels.classes)
+    chi_square = len(labels.labeled) * n_classes * np.square(shares - 1 / n_classes).sum()
+    trust = 1 - 2 * (n_classes - 1) / max(chi_square, 2 * (n_classes - 1))
+    return trust * shares + (1 - trust) / n_classes
