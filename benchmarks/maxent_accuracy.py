@@ -89,4 +89,5 @@ if __name__ == "__main__":
         X, y = load(folder, name)
         labelers = methods(X)
         for n_labels in (int(count) for other, count in tasks if other == name):
-            show("Accuracy on the unlabeled rows, %", [accuracies(name, labelers, y, n_labels, False)], digits=1)
+            table = [accuracies(name, labelers, y, n_labels, per_class) for per_class in (True, False)]
+            show("Accuracy on the unlabeled rows, %", table, digits=1)

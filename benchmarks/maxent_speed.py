@@ -53,7 +53,9 @@ def mnist(folder):
         row["%"] = 100 * np.mean((model.transduction_ == y)[hidden])
         rows.append({**row, "Poisson %": 100 * np.mean((peer.predict() == y)[hidden])})
     show("All of MNIST with 100 labels, graph included", rows)
-    print(f"Peak memory {peak_megabytes(partial(model.fit, X, labels)):.0f} MB, beside X's {X.nbytes / 1e6:.0f}.")
+    print(
+        f"Peak memory {peak_megabytes(partial(model.fit, X, labels)):.0f} MB, beside X's {X.nbytes / 1e6:.0f}."
+    )
 
 
 def newsgroups(folder, prior):
@@ -96,6 +98,8 @@ def supervised(X, y, prior, intercept):
 if __name__ == "__main__":
     folder = data_folder(__doc__)
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
-    tasks = {"digits": digits, "mnist": mnist} | {p: partial(newsgroups, prior=p) for p in ("gaussian", "laplacian")}
+    tasks = {"digits": digits, "mnist": mnist} | {
+        p: partial(newsgroups, prior=p) for p in ("gaussian", "laplacian")
+    }
     for name in os.environ.get("MAXENT_TASKS", " ".join(tasks)).split():
         tasks[name](folder)

@@ -14,7 +14,7 @@ from .arguments import Array
 
 EXACT_SEARCH_ROWS = 20_000
 
-_PROBED_CELLS = 8
+_PROBED_CELLS = 6
 _ROWS_PER_CENTRE = 40  # in the sample that places the cells
 _ROWS_FOR_AXES = 10_000
 _DISTANCES_PER_BATCH = 2**21

@@ -21,6 +21,9 @@ TEMPLATES = {
     "abs": ("|{0}|", r"\left|{0}\right|"),
     "sum_squares": ("||{0}||^2", r"\left\|{0}\right\|^2"),
     "norm": ("||{0}||_{1}", r"\left\|{0}\right\|_{{{1}}}"),
+    "entropy": ("H({0})", r"H\left({0}\right)"),
+    "logsumexp": ("logsumexp({0})", r"\operatorname{{logsumexp}}\left({0}\right)"),
+    "outer": ("outer({0}, {1})", r"{0} \, {{{1}}}^\top"),
     "call": ("{0}({1})", r"{0}\left({1}\right)"),
     "array": ("array({0})", r"\left[\,\cdot\,\right]_{{{0}}}"),
     "by": ("{0}x{1}", r"{0} \times {1}"),
@@ -40,7 +43,9 @@ TEMPLATES = {
     "signs": ("{{-1, +1}}", r"\{{-1, +1\}}"),
 }
 
-_GREEK = frozenset({"alpha", "beta", "gamma", "eta", "theta", "mu", "nu", "xi", "rho", "tau", "Phi"})
+_GREEK = frozenset(
+    {"alpha", "beta", "gamma", "eta", "theta", "mu", "nu", "xi", "pi", "rho", "tau", "Phi", "Pi"}
+)
 _MATH_MODE_SPELLING = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", "<": "{<}", ">": "{>}", "`": "'"}
 
 

@@ -82,12 +82,14 @@ class Renderer:
         if atom in _INVISIBLE_ATOMS:
             return self._expression(args[0])
         if getattr(node, "axis", None) is not None:
-            return self._call(node), Binding.ATOM
+            return self._along_axis(atom, node), Binding.ATOM
         match atom:
             case "AddExpression":
                 return self._sum(args)
             case "NegExpression":
                 return self.fill("negate", self(args[0], Binding.PRODUCT)), Binding.SUM
+            case "MulExpression" if all(map(_is_reshaped_vector, args)) and args[0].shape[1:] == (1,):
+                return self.fill("outer", *(self(arg.args[0], Binding.ATOM) for arg in args)), Binding.PRODUCT
             case "multiply" | "MulExpression":
                 return self._product(atom, *args), Binding.PRODUCT
             case "DivExpression":
@@ -110,6 +112,15 @@ class Renderer:
                 order = 1 if atom == "norm1" else np.inf if atom == "norm_inf" else float(node.p)
                 return self.fill("norm", self(args[0]), self.number(order)), Binding.ATOM
         return self._call(node), Binding.ATOM
+
+    def _along_axis(self, atom: str, node: Any) -> str:
+        """Each row's entropy and log partition go by their usual names."""
+        operand = node.args[0]
+        if node.axis == 1 and atom == "Sum" and type(operand).__name__ == "entr":
+            return self.fill("entropy", self(operand.args[0]))
+        if node.axis == 1 and atom == "log_sum_exp":
+            return self.fill("logsumexp", self(operand))
+        return self._call(node)
 
     def _sum(self, summands: list[Any]) -> Piece:
         shown = [s for s in summands if not _is_number(s, 0, negated=True)] or summands[:1]
@@ -183,6 +194,10 @@ class Renderer:
 
 def _visible(node: Any) -> Any:
     return _visible(node.args[0]) if type(node).__name__ in _INVISIBLE_ATOMS else node
+
+
+def _is_reshaped_vector(node: Any) -> bool:
+    return type(node).__name__ == "reshape" and node.args[0].ndim == 1
 
 
 def _is_number(node: Any, number: float, *, negated: bool = False) -> bool:

@@ -130,7 +130,9 @@ def read_prior(name: Any, alpha: Any, width: Any, slack_cost: Any, shape: tuple[
     """The prior of weights of this ``shape``. See `maxent` for the parameters."""
     name = one_of("prior", "none" if name is None else name, PRIORS)
     if name not in BOXED:
-        return Prior(name, np.zeros(()), np.zeros(()), positive("alpha", alpha) if name == "gaussian" else 0.0)
+        return Prior(
+            name, np.zeros(()), np.zeros(()), positive("alpha", alpha) if name == "gaussian" else 0.0
+        )
     sides = width if isinstance(width, tuple) and len(width) == 2 else (width, width)
     A, B = (_read_width(side, shape) for side in sides)
     match name:

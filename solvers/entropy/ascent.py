@@ -30,7 +30,9 @@ def row_ascent(task: Task, progress: Progress, start: Point) -> None:
     The class shares enter by the method of multipliers. A run that stalls is finished by conjugate gradients.
     """
     rows, stiffness = sparse_rows(sp.csr_array(task.X)), row_stiffness(task)
-    rows = rows._replace(data=rows.data.astype(np.float32))  # halves a sweep; the gap is found in full precision
+    rows = rows._replace(
+        data=rows.data.astype(np.float32)
+    )  # halves a sweep; the gap is found in full precision
     n, rate = len(stiffness), task.sample.pi[0] / task.prior.alpha
     intercept_rate = task.has_intercept * _INTERCEPT_REACH * max(stiffness.mean(), 1.0)
     b, is_cold = start.b.copy(), not start.W.any()
@@ -41,7 +43,9 @@ def row_ascent(task: Task, progress: Progress, start: Point) -> None:
         if progress.is_over:
             break
         order = progress.settings.rng.permutation(n)
-        gap, loss = _sweep(rows, order, stiffness, rate, intercept_rate, P, logs, W, b, is_cold and sweep == 0)
+        gap, loss = _sweep(
+            rows, order, stiffness, rate, intercept_rate, P, logs, W, b, is_cold and sweep == 0
+        )
         progress.iterations += 1
         if task.has_intercept:
             b += intercept_rate * n * task.share_residual(P)

@@ -54,7 +54,9 @@ def sequential_update(task: Task, progress: Progress, start: Point) -> None:
         A, B, low, high = (_with_intercept(task, v, free) for v, free in _limits(prior))
         with np.errstate(divide="ignore", invalid="ignore"):
             aims = np.clip([M - A, M + B], 0, 1)
-            moves = np.nan_to_num(np.log(aims * (1 - m) / ((1 - aims) * m))).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+            moves = np.nan_to_num(np.log(aims * (1 - m) / ((1 - aims) * m))).clip(
+                -_LONGEST_MOVE, _LONGEST_MOVE
+            )
         new = np.clip([*(W + moves), np.zeros_like(W)], low, high)
         rise = np.log1p(np.expm1(new - W) * m) - (new - W) * M
         rise += np.maximum(A * new, -B * new) - np.maximum(A * W, -B * W)
@@ -96,8 +98,15 @@ def limited_memory_bfgs(task: Task, progress: Progress, start: Point) -> None:
         bounds = Bounds(np.append(-free, np.zeros_like(tops)), np.append(free, tops))
     progress.check(start)
     if not progress.is_over:
-        limits = {"ftol": 0, "gtol": 0, "maxiter": progress.max_iterations, "maxfun": 20 * progress.max_iterations}
-        minimize(objective, x, jac=True, method="L-BFGS-B", bounds=bounds, callback=after_step, options=limits)
+        limits = {
+            "ftol": 0,
+            "gtol": 0,
+            "maxiter": progress.max_iterations,
+            "maxfun": 20 * progress.max_iterations,
+        }
+        minimize(
+            objective, x, jac=True, method="L-BFGS-B", bounds=bounds, callback=after_step, options=limits
+        )
 
 
 def _scale(task: Task, progress: Progress, point: Point, update: Update) -> None:
@@ -132,4 +141,6 @@ def _limits(prior: Any) -> list[tuple[Any, float]]:
 
 def _with_intercept(task: Task, value: Any, for_intercept: float) -> Array:
     d, n_classes = task.sample.M.shape
-    return np.vstack([np.full((d, n_classes), value), np.full((int(task.has_intercept), n_classes), for_intercept)])
+    return np.vstack(
+        [np.full((d, n_classes), value), np.full((int(task.has_intercept), n_classes), for_intercept)]
+    )

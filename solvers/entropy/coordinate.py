@@ -49,7 +49,9 @@ def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
     columns, (n, n_classes) = sparse_rows(sp.csc_array(task.X)), task.targets.shape
     reach = np.full(len(start.W), np.inf)
     is_used = np.diff(columns.indptr) > 0
-    reach[is_used] = _REACH / np.maximum.reduceat(np.abs(columns.data), columns.indptr[:-1][is_used].astype(int))
+    reach[is_used] = _REACH / np.maximum.reduceat(
+        np.abs(columns.data), columns.indptr[:-1][is_used].astype(int)
+    )
     point, targets = start, np.ascontiguousarray(task.targets.T)
     S = task.scores(start) if start.W.any() else np.tile(start.b, (n, 1))
     P = task.softmax(S)[0]
@@ -64,7 +66,18 @@ def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
         prior, starts = task.prior.at((features, classes)), np.searchsorted(classes, np.arange(n_classes + 1))
         A, B = (np.full(len(features), n * width) for width in (prior.A, prior.B))
         weights = point.W[features, classes]
-        chosen = WorkingSet(starts, features.copy(), weights, np.zeros(len(A)), reach[features], A, B, n * prior.alpha, prior.low, prior.high)
+        chosen = WorkingSet(
+            starts,
+            features.copy(),
+            weights,
+            np.zeros(len(A)),
+            reach[features],
+            A,
+            B,
+            n * prior.alpha,
+            prior.low,
+            prior.high,
+        )
         b, odds, totals, scores = point.b.copy(), P.T.copy(), np.ones(n), S.T.copy()
         wanted = max(5 * progress.tolerance, min(error**2 * 5, 0.7))
         for _ in range(_SWEEPS_PER_ROUND):
@@ -160,7 +173,9 @@ def _sweep(
             for e in entries:
                 old = chosen.weights[e]
                 new = old + length * moves[e]
-                rise += max(chosen.A[e] * new, -chosen.B[e] * new) - max(chosen.A[e] * old, -chosen.B[e] * old)
+                rise += max(chosen.A[e] * new, -chosen.B[e] * new) - max(
+                    chosen.A[e] * old, -chosen.B[e] * old
+                )
                 rise += chosen.alpha / 2 * (new * new - old * old)
             if rise < 0:
                 break

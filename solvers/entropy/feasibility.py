@@ -28,7 +28,9 @@ _SEPARABLE = (
 class BoxTooNarrow(NoSolution):
     """No P has its residual moments within the hard prior's box."""
 
-    def __init__(self, reason: str = "No probabilities match the labeled moments within the prior's widths.") -> None:
+    def __init__(
+        self, reason: str = "No probabilities match the labeled moments within the prior's widths."
+    ) -> None:
         super().__init__("infeasible", reason)
 
 

@@ -47,7 +47,9 @@ def generate_with_cvxpy(program: Program, task: Task, settings: Settings) -> Res
     for _ in range(len(R)):
         narrow = task.on_features(active)
         if uses_R:
-            relaxed = replace(program, parts={**program.parts, "prior": narrow.prior.on_moments(program["R"][active])})
+            relaxed = replace(
+                program, parts={**program.parts, "prior": narrow.prior.on_moments(program["R"][active])}
+            )
         else:
             relaxed = _on_fewer_features(program, narrow)
         result = solve_declared(relaxed, settings)
@@ -65,7 +67,9 @@ def generate_with_cvxpy(program: Program, task: Task, settings: Settings) -> Res
     if not is_complete:
         status = "time_limit" if result.status == "optimal" else result.status
         value = result.value - task.prior.moment_cost(R) + narrow.prior.moment_cost(R[active])  # type: ignore[operator]
-        result = replace(result, status=status, value=value, message="Some moments are still outside their box.")
+        result = replace(
+            result, status=status, value=value, message="Some moments are still outside their box."
+        )
     return replace(result, variables=variables, trace=tuple(rounds), iterations=iterations)
 
 

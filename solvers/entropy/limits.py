@@ -62,7 +62,9 @@ def _harmonic(laplacian: sp.csr_array, P: Array, free: Array, tolerance: float, 
         length, previous = norm / np.vdot(direction, bent), norm
         P[free] += length * direction
         residual -= length * bent
-    status = "time_limit" if settings.expired else "iteration_limit" if steps == _MOST_STEPS - 1 else "inaccurate"
+    status = (
+        "time_limit" if settings.expired else "iteration_limit" if steps == _MOST_STEPS - 1 else "inaccurate"
+    )
     return replace(_certified_harmonic(laplacian, P, free), status=status, iterations=steps)  # type: ignore[arg-type]
 
 
@@ -90,7 +92,9 @@ def _cut(family: GraphLimit, P: Array, free: Array) -> Result:
         unit = (value or 1.0) * 1.001 / _LARGEST_FLOW
         capacities = weights.copy()
         capacities.data = np.minimum(weights.data / unit, _LARGEST_FLOW).astype(np.int32)
-        capacities.indices, capacities.indptr = (a.astype(np.int32) for a in (weights.indices, weights.indptr))
+        capacities.indices, capacities.indptr = (
+            a.astype(np.int32) for a in (weights.indices, weights.indptr)
+        )
         flow = maximum_flow(capacities, n, n + 1)
         reached = breadth_first_order((capacities - flow.flow) > 0, n, return_predecessors=False)
         P[free] = np.where(np.isin(free, reached)[:, None], [1.0, 0.0], [0.0, 1.0])

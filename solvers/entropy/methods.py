@@ -45,7 +45,11 @@ ALGORITHMS: dict[str, Algorithm] = {
 
 def method_named(name: str) -> Callable[..., Result]:
     def method(
-        program: Program, settings: Settings, *, max_iterations: int = MAX_ITERATIONS, start: Result | None = None
+        program: Program,
+        settings: Settings,
+        *,
+        max_iterations: int = MAX_ITERATIONS,
+        start: Result | None = None,
     ) -> Result:
         task, edits = read_task(program)
         is_native = _runs_natively(name, program, edits, settings)
@@ -56,7 +60,9 @@ def method_named(name: str) -> Callable[..., Result]:
                 require_solvable(task, settings)
             if is_native:
                 progress = Progress(task, settings, whole("max_iterations", max_iterations))
-                ALGORITHMS[name](task, progress, _starting_point(task, start if settings.warm_start else None))
+                ALGORITHMS[name](
+                    task, progress, _starting_point(task, start if settings.warm_start else None)
+                )
                 result = _result(program, progress)
             elif name == "generation":
                 result = generate_with_cvxpy(program, task, settings)

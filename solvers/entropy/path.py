@@ -31,7 +31,9 @@ def prior_path(program: Program, strengths: Iterable[Any], **settings: Any) -> l
 
     prior = next((part.record for part in program.parts.values() if isinstance(part.record, Prior)), None)
     if prior is None or prior.name == "none":
-        raise ValueError(f"A path needs a maximum-entropy program with a built-in prior, got {program.title!r}.")
+        raise ValueError(
+            f"A path needs a maximum-entropy program with a built-in prior, got {program.title!r}."
+        )
     varied, results, start = "alpha" if prior.name == "gaussian" else "width", [], None
     for strength in strengths:
         numbers = {"alpha": prior.alpha, "slack_cost": prior.high, varied: strength}

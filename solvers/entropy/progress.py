@@ -35,7 +35,9 @@ class Pair:
 
     @property
     def error(self) -> float:
-        error = max(relative_gap(self.primal, self.dual), relative_gap(self.dual, self.primal), self.violation)
+        error = max(
+            relative_gap(self.primal, self.dual), relative_gap(self.dual, self.primal), self.violation
+        )
         return error if math.isfinite(self.primal + self.dual) else math.inf
 
 
@@ -56,7 +58,9 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
         else:
             pull, excess = 1.0, task.prior.excess(R)
             priced = np.vdot(excess, np.abs(point.W)) / max(abs(dual), _TINY)
-            violation = max(violation, priced, (excess.max(axis=1) / np.sqrt(task.mean_squares + _TINY)).max())
+            violation = max(
+                violation, priced, (excess.max(axis=1) / np.sqrt(task.mean_squares + _TINY)).max()
+            )
     primal = -np.vdot(task.row_weights * P, np.log(np.maximum(P, _TINY))) - task.prior.moment_cost(R)
     if task.has_coupling:
         primal -= np.vdot(P, task.couple(P)) / 2
@@ -119,13 +123,19 @@ class Progress:
         """Add a round to the trace. The gap is NaN where it was not computed."""
         if self.trace and self.trace[-1]["iteration"] == self.iterations:
             self.trace.pop()
-        self.trace.append({"iteration": self.iterations, "dual": dual, "gap": gap, "seconds": self.settings.elapsed})
+        self.trace.append(
+            {"iteration": self.iterations, "dual": dual, "gap": gap, "seconds": self.settings.elapsed}
+        )
 
     def check(self, point: Point, S: Array | None = None, P: Array | None = None) -> Pair:
         """Certify ``point``, and keep it if it is the best so far."""
         pair = certify(self.task, point, S, P)
         refute(self.task, pair.S, pair.dual)
         self.log(pair.dual, pair.error)
-        if self.best is None or pair.error <= self.best.error or (not self.is_solved and pair.dual < self.best.dual):
+        if (
+            self.best is None
+            or pair.error <= self.best.error
+            or (not self.is_solved and pair.dual < self.best.dual)
+        ):
             self.best = pair
         return pair

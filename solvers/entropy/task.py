@@ -115,7 +115,9 @@ class Task:
         (n, d), q = self.X.shape, self.sample.q
         n_flows = self.smoothness.D.shape[0] if self.smoothness and self.has_cut else 0
         b = np.log(q) if self.has_intercept else np.zeros_like(q)
-        return Point(np.zeros((d, len(q))), b, np.tile(q, (n * self.has_coupling, 1)), np.zeros((n_flows, len(q))))
+        return Point(
+            np.zeros((d, len(q))), b, np.tile(q, (n * self.has_coupling, 1)), np.zeros((n_flows, len(q)))
+        )
 
     def couple(self, P: Array) -> Array:
         """K P, where ``<P, K P> / 2`` is the sum of the squared penalties."""

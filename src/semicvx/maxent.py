@@ -22,7 +22,7 @@ from .graph_extension import GraphExtension
 from .solvers import solve
 
 # The priors' default numbers, for rows whose variances sum to one.
-_ALPHA = {"supervised": 0.001, "semi-supervised": 0.03}
+_ALPHA = {"supervised": 0.001, "semi-supervised": 0.01}
 _WIDTH = 0.1  # of the standard error of a moment
 _COMPONENTS = 50
 _PASSED_ON = ("prior", "slack_cost", "n_neighbors", "gamma", "graph_penalty", "class_similarity")
@@ -129,8 +129,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 
         ``side_info`` has one entry per row, which ``edit`` reads as ``program.data["side_info"]``.
         """
-        labels = read_labels(y, self.unlabeled)
         X = validate_data(self, X, **MATRIX_FORMAT)
+        labels = read_labels(y, self.unlabeled)
         labels.require_trainable(X.shape[0])
         if self.graph is not None or self.labeled_share not in (None, 1):
             labels.warn_if_all_labeled()
@@ -214,7 +214,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             kind = "semi-supervised" if self._is_semi_supervised else "supervised"
             numbers["alpha"] = _ALPHA[kind] * (float(_variances(X).sum()) or 1.0)
         if self.prior not in ("gaussian", "none", None) and _is_auto(self.width):
-            numbers["width"] = _automatic_widths(X, labels, self._is_semi_supervised)
+            may_be_empty = self._is_semi_supervised and self.prior in ("laplacian", "exponential")
+            numbers["width"] = _automatic_widths(X, labels, may_be_empty)
         return numbers
 
     def _class_shares(self, labels: Labels, share: float | None) -> dict[str, Any]:
@@ -238,7 +239,9 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             return principal_axes(X, _COMPONENTS) if has_graph and is_large and is_free else None
         if self.n_components is not None and sp.issparse(X):
             raise ValueError("n_components needs a dense X. Put TruncatedSVD before MaxEnt in a Pipeline.")
-        return None if self.n_components is None else principal_axes(X, whole("n_components", self.n_components))
+        return (
+            None if self.n_components is None else principal_axes(X, whole("n_components", self.n_components))
+        )
 
     def _projected(self, X: Any) -> Any:
         return X if self._axes is None else safe_sparse_dot(X, self._axes.astype(X.dtype))
@@ -270,12 +273,12 @@ def _variances(X: Any) -> Array:
     return np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0)
 
 
-def _automatic_widths(X: Any, labels: Labels, is_semi_supervised: bool) -> Array:
-    """A share of each moment's standard error, or enough to admit the class shares for every unlabeled row."""
+def _automatic_widths(X: Any, labels: Labels, may_be_empty: bool) -> Array:
+    """A share of each moment's standard error, or a wide box where a narrow one may be infeasible."""
     n_labeled, shares = len(labels.labeled), labeled_shares(labels)
     deviations = np.sqrt(_variances(X))
     errors = np.maximum(deviations, deviations.mean() or 1.0) / np.sqrt(n_labeled * len(shares))
-    if not is_semi_supervised:
+    if not may_be_empty:
         return _WIDTH * errors
     shift = np.ravel(X[labels.labeled].mean(axis=0)) - np.ravel(X.mean(axis=0))
     return 2 * errors + np.abs(shift) * shares.max()

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
+
+from semicvx import TooLargeError
+from semicvx.formulations import Graph, knn_graph, neighbors, spanning_tree
+from semicvx.formulations.graphs import read_graph
+
+X = np.random.default_rng(0).normal(size=(900, 5))
+DISTANCES = cdist(X, X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_neighbours_and_tree_match_scipy(form):
+    distances, rows = neighbors.nearest_rows(form(X), 4)
+    assert_array_equal(rows, DISTANCES.argsort(axis=1)[:, 1:5])
+    assert_allclose(distances, np.sort(DISTANCES, axis=1)[:, 1:5])
+    length = DISTANCES[tuple(spanning_tree(form(X)).pairs.T)].sum()
+    assert length == pytest.approx(minimum_spanning_tree(DISTANCES).sum())
+
+
+def test_the_search_by_cells_finds_nearly_all_neighbours(monkeypatch):
+    monkeypatch.setattr(neighbors, "EXACT_SEARCH_ROWS", 100)
+    distances, rows = neighbors.nearest_rows(X, 4)
+    assert_allclose(distances, np.take_along_axis(DISTANCES, rows, axis=1))
+    assert np.mean(distances <= np.sort(DISTANCES, axis=1)[:, 4:5] + 1e-9) > 0.97
+    assert np.isfinite(neighbors.nearest_rows(X, 300)[0]).all()  # more than the probed cells hold
+
+
+@pytest.mark.parametrize("build", [knn_graph, spanning_tree])
+@pytest.mark.parametrize("rows", [np.repeat(X[:6], 3, axis=0), np.ones((12, 2))])
+def test_duplicate_rows_are_joined_with_finite_weights(build, rows):
+    graph = build(rows)
+    assert graph.weights.sum() == pytest.approx(1) and connected_components(graph.adjacency)[0] == 1
+
+
+def test_an_empty_document_is_not_everybodys_neighbour():
+    documents = normalize(np.vstack([np.random.default_rng(0).normal(size=(60, 200)), np.zeros(200)]))
+    assert np.count_nonzero(knn_graph(sp.csr_array(documents), 3).pairs == 60) == 3
+
+
+def test_pairs_and_matrices_give_the_same_graph():
+    graph = Graph.from_pairs(3, [(0, 1), (2, 1), (1, 0), (2, 2)], [1, 1, 2, 9])
+    assert_allclose(read_graph(graph.adjacency.toarray(), X[:3]).weights, [0.75, 0.25])
+    assert_allclose((graph.differences(2).T @ graph.differences(2)).toarray(), graph.laplacian.toarray())
+    with pytest.raises(ValueError, match="row numbers"):
+        Graph.from_pairs(3, [(0, 3)])
+    with pytest.raises(TooLargeError, match="knn"):
+        spanning_tree(np.zeros((40_000, 1)))

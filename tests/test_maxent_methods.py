@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from maxent_cases import PRIORS, assert_same_optimum, blobs
+from sklearn.preprocessing import normalize
+
+from semicvx import solve
+from semicvx.formulations import maxent, maxent_dual, with_prior
+from semicvx.solvers.entropy import prior_path
+
+X, y = blobs(n_labeled=36)
+CASES = [(method, "gaussian") for method in ("gis", "iis", "cg", "ascent", "gradient")]
+CASES += [("sequential", prior) for prior in ("laplacian", "exponential", "box_l1")]
+CASES += [(method, prior) for method in ("lbfgs", "coordinate", "accelerated") for prior in PRIORS]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(("method", "prior"), CASES)
+def test_every_method_reaches_the_optimum(method, prior, intercept):
+    program = maxent_dual(X, y, prior=prior, width=0.02, slack_cost=0.5, intercept=intercept)
+    result, optimum = solve(program, method, tolerance=1e-4), solve(program, backend="cvxpy").value
+    assert result.status == "optimal" and result.bound - 1e-7 <= optimum <= result.value + 1e-7
+    if method in ("gis", "iis", "sequential"):
+        assert np.all(np.diff([step["dual"] for step in result.trace]) <= 1e-12)
+
+
+def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
+    steps = [solve(maxent(X, y), method).iterations for method in ("cg", "iis", "gis")]
+    assert steps[0] < steps[1] < steps[2]
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplacian"])
+def test_the_solvers_for_text_agree_with_the_general_one(prior):
+    rng = np.random.default_rng(0)
+    X = normalize(sp.csr_array(rng.random((900, 600)) * (rng.random((900, 600)) < 0.04)))
+    y = (X @ rng.normal(size=(600, 4))).argmax(axis=1)
+    program = maxent(X, y, prior=prior, alpha=1e-4, width=1e-3)
+    assert_same_optimum(*(solve(program, method, tolerance=1e-7) for method in ("auto", "accelerated")))
+
+
+@pytest.mark.parametrize(
+    ("method", "program", "need"),
+    [
+        ("gis", maxent(X - 1, y), "nonnegative"),
+        ("sequential", maxent(2 * X, y, prior="laplacian"), "between 0 and 1"),
+        ("cg", maxent(X, y, prior="laplacian"), "Gaussian"),
+        ("lbfgs", maxent(X, y, graph="knn"), "graph"),
+        ("ascent", maxent(*blobs()), "supervised"),
+        ("generation", maxent(X, y), "box"),
+    ],
+)
+def test_a_method_says_what_it_needs(method, program, need):
+    with pytest.raises(ValueError, match=need):
+        solve(program, method)
+
+
+@pytest.mark.parametrize("edit", [None, "P", "R"])
+@pytest.mark.parametrize("backend", ["auto", "cvxpy"])
+def test_feature_generation_finds_the_optimum_with_few_features(backend, edit):
+    wide = np.hstack([X, 0.55 * np.random.default_rng(1).random((36, 80))])
+    program = maxent(wide, y, prior="laplacian", width=0.02)
+    if edit:
+        program = program.with_constraint("tie", program[edit][0, 0] == program[edit][1, 0])
+    result = solve(program, "generation", backend=backend, tolerance=1e-8)
+    assert_same_optimum(result, solve(program, backend="cvxpy"))
+    assert result.trace[-1]["features"] < 60 and np.abs(result["R"]).max() <= 0.02 + 1e-6
+
+
+@pytest.mark.parametrize("parameters", [{"prior": "laplacian"}, {"prior": "gaussian", "graph": "knn"}])
+def test_a_path_matches_single_solves_in_fewer_steps(parameters):
+    program, strengths = maxent(*blobs(), **parameters), np.geomspace(0.05, 0.04, 8)
+    warm, cold = (prior_path(program, strengths, warm_start=each) for each in (True, False))
+    last = with_prior(program, parameters["prior"], alpha=0.04, width=0.04)
+    assert warm[-1].value == pytest.approx(solve(last, backend="cvxpy").value, rel=2e-6)
+    assert sum(result.iterations for result in warm) < sum(result.iterations for result in cold)
+
+
+@pytest.mark.parametrize("method", ["auto", "cg", "accelerated", "ascent", "coordinate", "gis", "lbfgs"])
+def test_a_limit_returns_the_best_point_and_its_bound(method):
+    program = maxent(X, y, alpha=1e-3)
+    optimum = solve(program).value
+    for limit, status in (({"time_limit": 0}, "time_limit"), ({"max_iterations": 1}, "iteration_limit")):
+        result = solve(program, method, **limit)
+        assert result.status == status and result.bound >= optimum and np.isfinite(result["P"]).all()
+
+
+@pytest.mark.parametrize("parameters", [{}, {"graph": "knn"}, {"prior": "box_l1"}])
+def test_one_huge_feature_is_never_passed_off_as_solved(parameters):
+    X, y = blobs()
+    result = solve(maxent(X * [1e5, 1, 1, 1], y, **parameters), max_iterations=500)
+    assert np.isfinite(result["P"]).all() and result.iterations <= 500
+    assert (result.status == "optimal") == (result.gap <= 1e-6 and not result.message)
