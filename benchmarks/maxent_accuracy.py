@@ -33,7 +33,7 @@ def load(folder, name):
 
 
 def methods(X):
-    """Functions from partial labels to all labels. Each graph is built once; the peers get exact neighbours."""
+    """Functions from partial labels to all labels. Graphs are built once, from the same neighbours."""
     distances, rows = nearest_rows(with_empty_rows_apart(X), 10)
     with_itself = np.column_stack([np.arange(len(rows)), rows]), np.pad(distances, ((0, 0), (1, 0)))
     weights = graphlearning.weightmatrix.knn(None, 10, knn_data=(with_itself[0], with_itself[1] + 1e-12))
@@ -60,7 +60,7 @@ def methods(X):
         return MultinomialNB(alpha=0.1).fit(X[known], partial[known]).predict(X)
 
     return {
-        "MaxEnt": ours(MaxEnt(graph=knn)),
+        "MaxEnt": ours(MaxEnt(graph=knn, equalize=True)),
         "Laplace": on_graph(graphlearning.ssl.laplace),
         "Poisson": on_graph(graphlearning.ssl.poisson),
         "LabelSpreading": spreading,

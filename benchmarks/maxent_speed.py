@@ -1,4 +1,7 @@
-"""MaxEnt against SCS, graphlearning and scikit-learn. MAXENT_TASKS="digits mnist gaussian laplacian" picks."""
+"""MaxEnt against SCS, graphlearning and scikit-learn.
+
+MAXENT_TASKS="digits mnist gaussian laplacian" picks the tables.
+"""
 
 import os
 import warnings
@@ -26,11 +29,11 @@ def digits(_):
     X, y = load_digits(return_X_y=True)
     X = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
     labels = hide_labels(y, 100, per_class=True, random_state=0)
-    program = partial(formulations.maxent, X, labels, graph="knn", gamma=MaxEnt().gamma)
+    program = partial(formulations.maxent, X, labels, graph="knn", gamma=3000, alpha=0.01, equalize=True)
     row = {"program s": warm(lambda: solve(program())), "estimator s": warm(lambda: MaxEnt().fit(X, labels))}
     row["peak MB"] = peak_megabytes(lambda: solve(program()))
     # This tolerance gives SCS cvxpy's default residual, 1e-5. Ours stays at its default gap, 1e-6.
-    peer = solve(program(), solver="SCS", tolerance=1e-3, time_limit=90)
+    peer = solve(program(), solver="SCS", tolerance=1e-3, time_limit=40)
     row |= {"SCS s": peer.seconds, "SCS status": peer.status, "x SCS": peer.seconds / row["program s"]}
     show("Graph MaxEnt on 1,797 digits", [row], digits=3)
     print("values:", solve(program()).value, peer.value)
@@ -53,9 +56,7 @@ def mnist(folder):
         row["%"] = 100 * np.mean((model.transduction_ == y)[hidden])
         rows.append({**row, "Poisson %": 100 * np.mean((peer.predict() == y)[hidden])})
     show("All of MNIST with 100 labels, graph included", rows)
-    print(
-        f"Peak memory {peak_megabytes(partial(model.fit, X, labels)):.0f} MB, beside X's {X.nbytes / 1e6:.0f}."
-    )
+    print(f"Peak {peak_megabytes(partial(model.fit, X, labels)):.0f} MB, beside X's {X.nbytes / 1e6:.0f}.")
 
 
 def newsgroups(folder, prior):

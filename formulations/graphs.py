@@ -17,7 +17,7 @@ from .neighbors import has_unit_rows, nearest_rows, with_empty_rows_apart
 MOST_TREE_ROWS = 30_000
 
 _SHORTEST_EDGE = 0.1  # of the median length; duplicate rows would get infinite weights
-_DECAY = 4.0
+_DECAY = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,14 @@ class Graph:
     def laplacian(self) -> sp.csr_array:
         return sp.diags_array(self.adjacency.sum(axis=1), format="csr") - self.adjacency
 
+    def equalized(self, rows: Array) -> "Graph":
+        """The graph with the edges of each of ``rows`` rescaled by the mean degree over its own."""
+        degrees, factors = self.adjacency.sum(axis=1), np.ones(self.n_rows)
+        joined = rows[degrees[rows] > 0]
+        factors[joined] = degrees.mean() / degrees[joined]
+        weights = self.weights * factors[self.pairs].prod(axis=1)
+        return Graph(self.n_rows, self.pairs, weights / weights.sum())
+
     def differences(self, power: int) -> sp.csr_array:
         """The D with ``sum(abs(D @ f) ** power) = sum_e w_e |f_i - f_j| ** power``."""
         entries = np.outer(self.weights ** (1 / power), [1, -1]).ravel()
@@ -68,7 +76,7 @@ class Graph:
 
 
 def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
-    """Join each row to its nearest rows, with weights ``exp(-4 (distance / reach)^2)``.
+    """Join each row to its nearest rows, with weights ``exp(-6 (distance / reach)^2)``.
 
     A row's reach is the distance to its farthest neighbour, so dense and thin regions are joined alike. An
     edge that both its ends choose gets both weights.
@@ -130,7 +138,7 @@ def read_graph(graph: Any, X: Any, n_neighbors: int = 10) -> Graph:
     shape = (graph.n_rows,) * 2 if isinstance(graph, Graph) else np.shape(graph)
     if shape != (n, n):
         raise ValueError(
-            f'graph must be "knn", "mst" or cover the {n} rows of X as a {n} by {n} matrix; got shape {shape}. '
+            f'graph must be "knn", "mst" or a {n} by {n} matrix over the rows of X; got shape {shape}. '
             "Give a list of pairs as Graph.from_pairs(n_rows, pairs, weights)."
         )
     if isinstance(graph, Graph):

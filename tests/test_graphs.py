@@ -51,3 +51,12 @@ def test_pairs_and_matrices_give_the_same_graph():
         Graph.from_pairs(3, [(0, 3)])
     with pytest.raises(TooLargeError, match="knn"):
         spanning_tree(np.zeros((40_000, 1)))
+
+
+def test_equalized_rows_have_the_same_degree():
+    degrees = (
+        Graph.from_pairs(5, [(0, 1), (1, 2), (2, 3)], [1, 2, 7])
+        .equalized(np.array([0, 3, 4]))
+        .adjacency.sum(axis=1)
+    )
+    assert degrees[0] == pytest.approx(degrees[3]) and degrees[4] == 0

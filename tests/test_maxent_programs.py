@@ -32,7 +32,12 @@ def exactly(program, *method, **options):
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("prior", PRIORS)
 def test_primal_dual_native_and_cvxpy_agree(prior, setting):
-    parameters = {"prior": prior, "width": 0.04 if prior == "laplacian" else 0.025, "slack_cost": 0.5, **SETTINGS[setting]}
+    parameters = {
+        "prior": prior,
+        "width": 0.04 if prior == "laplacian" else 0.025,
+        "slack_cost": 0.5,
+        **SETTINGS[setting],
+    }
     primal, dual = maxent(X, y, **parameters), maxent_dual(X, y, **parameters)
     native, conic = exactly(dual), solve(primal, backend="cvxpy")
     assert_same_optimum(native, exactly(primal), conic, solve(dual, backend="cvxpy"))

@@ -1,5 +1,6 @@
 """Conditional maximum entropy over the class probabilities of labeled and unlabeled rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -26,6 +27,7 @@ def maxent(
     n_neighbors: int = 10,
     gamma: float = 300.0,
     graph_penalty: str = "squared",
+    equalize: bool = False,
     clamp: bool | None = None,
     class_similarity: Any = None,
     unlabeled: Any = None,
@@ -63,6 +65,8 @@ def maxent(
         None, "knn", "mst", a square matrix of similarities between rows, or a `Graph`.
     gamma, graph_penalty
         The graph's strength, and "squared" or "absolute" differences along its edges.
+    equalize
+        Whether to rescale the labeled rows' edges to the mean degree, so that each label pulls as hard.
     clamp
         Whether labeled rows keep their labels. By default they do if there is a graph.
     class_similarity
@@ -80,6 +84,8 @@ def maxent(
     labels, n_classes = sample.labels, len(sample.q)
     penalty = read_prior(prior, alpha, width, slack_cost, (X.shape[1], n_classes))
     smoothness = read_smoothness(graph, X, n_neighbors, gamma, graph_penalty)
+    if smoothness and equalize:
+        smoothness = replace(smoothness, graph=smoothness.graph.equalized(labels.labeled))
     similar = read_similar_classes(class_similarity, n_classes)
     is_clamped = graph is not None and len(labels.unlabeled) > 0 if clamp is None else bool(clamp)
     if is_clamped and len(labels.unlabeled) == 0:

@@ -1,4 +1,4 @@
-"""The priors of maximum entropy: a price U on the residual moments R, and its conjugate U* on the weights W."""
+"""The priors: a price U on the residual moments R, and its conjugate U* on the weights W."""
 
 import math
 from dataclasses import dataclass, replace

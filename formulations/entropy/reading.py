@@ -72,7 +72,7 @@ def _read_shares(class_prior: Any, classes: list[Any]) -> Array:
     q = np.asarray([] if isinstance(listed, str) else listed, dtype=float)
     if q.shape != (len(classes),) or not (q > 0).all() or not np.isclose(q.sum(), 1):
         raise ValueError(
-            f"class_prior must give each of the classes {classes} a positive share, as a list or a dictionary, "
+            f"class_prior must give each of {classes} a positive share, as a list or a dictionary, "
             f"and sum to 1; got {class_prior!r}."
         )
     return q / q.sum()

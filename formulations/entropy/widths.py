@@ -69,5 +69,5 @@ def least_width(program: Program, *, one_sided: bool = False) -> Program:
         replace(program, title=title, parts=kept, maximize=False, family=None)
         .with_variable("width", t)
         .with_term("width", t)
-        .with_constraint("prior", R <= t if one_sided else [R <= t, R >= -t])
+        .with_constraint("prior", (R if one_sided else cp.abs(R)) <= t)
     )

@@ -12,7 +12,7 @@ from semicvx.formulations.arguments import Array
 from .progress import Progress
 from .task import Point, Task
 
-# From the features, the weighted probabilities, the weights, the moments and the model's moments, to a change.
+# From the features, the weighted probabilities, the weights and the moments, to a change of weights.
 Update = Callable[[Task, Any, Array, Array, Array], Array]
 
 _NEWTON_STEPS = 20

@@ -70,9 +70,10 @@ def conjugate_gradients(task: Task, progress: Progress, start: Point) -> None:
         dual = task.dual_value(point, S, log_partition, KQ)
         progress.log(dual)
         misfit = np.vdot(downhill[0], downhill[0]) / alpha if alpha else norm
-        if (misfit + roughness) / 2 <= threshold * abs(dual) or (not alpha and step % 10 == 0):
-            if progress.check(Point(*map(np.array, point))).error > progress.tolerance:
-                threshold = min(threshold, (misfit + roughness) / 4 / max(abs(dual), _ROUNDING))
+        estimate = (misfit + roughness) / 2 / max(abs(dual), _ROUNDING)
+        if estimate <= threshold or (not alpha and step % 10 == 0):
+            progress.check(Point(*map(np.array, point)))
+            threshold = min(threshold, estimate / 2)
         if progress.is_over or not norm > _ROUNDING**2 * abs(dual):
             break
 

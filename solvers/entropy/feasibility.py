@@ -20,8 +20,8 @@ MOST_LP_ENTRIES = 300_000
 _ROUNDING = 1e-9
 _ALWAYS_FEASIBLE = 'The priors "gaussian", "box_l2" and "box_l1" are always feasible.'
 _SEPARABLE = (
-    "No finite optimum exists: the features separate labeled classes, so without a prior the weights grow for "
-    'ever. Use a prior, such as prior="gaussian".'
+    "No finite optimum exists: the features separate labeled classes, so without a prior the weights grow "
+    'for ever. Use a prior, such as prior="gaussian".'
 )
 
 
@@ -57,8 +57,8 @@ def require_solvable(task: Task, settings: Settings) -> None:
         if (over > _ROUNDING * np.sqrt(task.mean_squares)).any():
             j = int(over.argmax())
             raise BoxTooNarrow(
-                f"The mean of feature {j} differs by {abs(shift[j].sum()):.3g} between the labeled rows and all "
-                f"rows, which no probabilities can mend: it needs a width of {abs(shift[j, 0]):.3g} or more."
+                f"The mean of feature {j} differs by {abs(shift[j].sum()):.3g} between the labeled and "
+                f"all rows, which no probabilities can mend: it needs a width of {abs(shift[j, 0]):.3g}."
             )
 
 

@@ -87,7 +87,7 @@ def _cut(family: GraphLimit, P: Array, free: Array) -> Result:
     weights = merge.T @ graph.adjacency @ merge
     weights = (weights - sp.diags_array(weights.diagonal())).tocsr()
     value, bound = float(weights[[n, n + 1]].sum(axis=1).min()), 0.0
-    # The first cut's weight sets the units of the second, since a cut may be far lighter than the labels' edges.
+    # The first cut's weight sets the units of the second, which makes light edges count.
     for _ in range(2):
         unit = (value or 1.0) * 1.001 / _LARGEST_FLOW
         capacities = weights.copy()

@@ -16,7 +16,7 @@ def prior_path(program: Program, strengths: Iterable[Any], **settings: Any) -> l
     Parameters
     ----------
     strengths
-        Values of ``alpha`` for the Gaussian prior, and of ``width`` for the others. Strong to weak is fastest.
+        Values of ``alpha`` for the Gaussian prior, and of ``width`` for the others. Start with the largest.
     **settings
         Those of `solve`, for each point of the path. Native solves start from the previous solution.
 

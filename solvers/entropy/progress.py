@@ -42,7 +42,7 @@ class Pair:
 
 
 def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = None) -> Pair:
-    """``S`` may be given if it is known for ``point``, and ``P`` if it is a better guess than their softmax."""
+    """``S`` may be given if it is known, and ``P`` if it is a better guess than the softmax."""
     S = task.scores(point) if S is None else S
     implied, log_partition = task.softmax(S)
     P = implied if P is None else P

@@ -90,8 +90,8 @@ def _gradient(
 ) -> float:
     """Fill the gradient, centred within each row, and the inverse diagonal of the Hessian.
 
-    ``scores`` is overwritten by the rank-one parts of the rows' inverse Hessians. Returns the entropy less the
-    squared penalties.
+    ``scores`` is overwritten by the rank-one parts of the rows' inverse Hessians. Returns the entropy less
+    the squared penalties.
     """
     value = 0.0
     for i in range(len(P)):
@@ -113,7 +113,7 @@ def _gradient(
 def _precondition(
     P: Array, pi: Array, b: Array, uphill: Array, scales: Array, guess: Array
 ) -> tuple[float, float, float]:
-    """Add b to the gradient and scale it. Returns its products with the new and old guess, and about the gap."""
+    """Add b to the gradient and scale it. Returns its products with both guesses, and about the gap."""
     norm = overlap = gap = 0.0
     for i in range(len(P)):
         mass = pull = mean = square = 0.0

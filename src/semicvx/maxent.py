@@ -41,8 +41,10 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
     alpha, width
         As there, or "auto", which follows the spread of X.
     graph
-        "knn", "mst", a square matrix or a `Graph` over the training rows, or None. With None the unlabeled rows
-        count only if ``labeled_share`` is given, since without a graph they seldom help.
+        "knn", "mst", a square matrix or a `Graph` over the training rows, or None. With None the unlabeled
+        rows count only if ``labeled_share`` is given, since without a graph they seldom help.
+    equalize
+        As in `formulations.maxent`. By default only the "knn" graph is equalized.
     intercept
         Whether to impose the class shares. "auto" does, unless most rows of a graph are labeled.
     class_prior
@@ -86,6 +88,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         n_neighbors: int = 10,
         gamma: float = 3000.0,
         graph_penalty: str = "squared",
+        equalize: bool | None = None,
         clamp: bool | None = None,
         labeled_share: float | None = None,
         intercept: bool | str = "auto",
@@ -109,6 +112,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.gamma = gamma
         self.graph_penalty = graph_penalty
+        self.equalize = equalize
         self.clamp = clamp
         self.labeled_share = labeled_share
         self.intercept = intercept
@@ -177,6 +181,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             labels,
             graph=graph,
             labeled_share=share,
+            equalize=isinstance(graph, str) and graph == "knn" if self.equalize is None else self.equalize,
             clamp=self.clamp if self._is_semi_supervised else False,
             **{name: getattr(self, name) for name in _PASSED_ON},
             **self._prior_numbers(X, labels),
