@@ -29,7 +29,7 @@ def digits(_):
     X, y = load_digits(return_X_y=True)
     X = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
     labels = hide_labels(y, 100, per_class=True, random_state=0)
-    program = partial(formulations.maxent, X, labels, graph="knn", gamma=3000, alpha=0.01, equalize=True)
+    program = partial(formulations.maxent, X, labels, graph="knn", gamma=3000, alpha=0.2, equalize=True)
     row = {"program s": warm(lambda: solve(program())), "estimator s": warm(lambda: MaxEnt().fit(X, labels))}
     row["peak MB"] = peak_megabytes(lambda: solve(program()))
     # This tolerance gives SCS cvxpy's default residual, 1e-5. Ours stays at its default gap, 1e-6.

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import formulations
@@ -16,14 +16,12 @@ from .base import PartlyLabeledMixin, require_solved
 from .formulations import EditError, Labels, Program, read_labels
 from .formulations.arguments import Array, whole
 from .formulations.entropy.reading import labeled_shares
-from .formulations.features import MATRIX_FORMAT, features_of, require_finite_norms
+from .formulations.features import MATRIX_FORMAT, features_of
 from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from .graph_extension import GraphExtension
+from .maxent_defaults import automatic_alpha, automatic_widths, shrunken_shares
 from .solvers import solve
 
-# The priors' default numbers, for rows whose variances sum to one.
-_ALPHA = {"supervised": 0.001, "semi-supervised": 0.01}
-_WIDTH = 0.1  # of the standard error of a moment
 _COMPONENTS = 50
 _PASSED_ON = ("prior", "slack_cost", "n_neighbors", "gamma", "graph_penalty", "class_similarity")
 
@@ -147,7 +145,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         changes = {"prior": self.prior if self.prior not in (None, "none") else "gaussian", "edit": None}
         changes |= {"graph": None, "labeled_share": None, "clamp": None, "class_similarity": None}
         self.baseline_ = type(self)(**self.get_params(deep=False) | changes)
-        vars(self.baseline_).update({name: value for name, value in vars(self).items() if _is_fitted(name)})
+        for name in filter(_is_fitted, vars(self)):
+            setattr(self.baseline_, name, getattr(self, name))
         if self._is_semi_supervised or self.edit is not None or self.class_similarity is not None:
             self.baseline_.set_params(method="auto")._fit(X, labels, None)
         self.n_changed_ = int(np.count_nonzero(self.transduction_ != self.baseline_.transduction_))
@@ -184,7 +183,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             equalize=isinstance(graph, str) and graph == "knn" if self.equalize is None else self.equalize,
             clamp=self.clamp if self._is_semi_supervised else False,
             **{name: getattr(self, name) for name in _PASSED_ON},
-            **self._prior_numbers(X, labels),
+            **self._prior_numbers(X, labels, graph is not None),
             **self._class_shares(labels, share),
         )
         rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
@@ -213,14 +212,13 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
         return edited
 
-    def _prior_numbers(self, X: Any, labels: Labels) -> dict[str, Any]:
+    def _prior_numbers(self, X: Any, labels: Labels, has_graph: bool) -> dict[str, Any]:
         numbers = {"alpha": self.alpha, "width": self.width}
         if self.prior in ("gaussian", "box_l2") and _is_auto(self.alpha):
-            kind = "semi-supervised" if self._is_semi_supervised else "supervised"
-            numbers["alpha"] = _ALPHA[kind] * (float(_variances(X).sum()) or 1.0)
+            numbers["alpha"] = automatic_alpha(X, self._is_semi_supervised, has_graph)
         if self.prior not in ("gaussian", "none", None) and _is_auto(self.width):
             may_be_empty = self._is_semi_supervised and self.prior in ("laplacian", "exponential")
-            numbers["width"] = _automatic_widths(X, labels, may_be_empty)
+            numbers["width"] = automatic_widths(X, labels, may_be_empty)
         return numbers
 
     def _class_shares(self, labels: Labels, share: float | None) -> dict[str, Any]:
@@ -234,7 +232,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         if not self._is_semi_supervised:
             return {"intercept": intercept}
         weight = len(labels.labeled) / len(labels.codes) if share is None else min(share, 1)
-        shares = weight * labeled_shares(labels) + (1 - weight) * _shrunken_shares(labels)
+        shares = weight * labeled_shares(labels) + (1 - weight) * shrunken_shares(labels)
         return {"intercept": intercept, "class_prior": shares}
 
     def _principal_axes(self, X: Any, has_graph: bool) -> Array | None:
@@ -269,29 +267,3 @@ def _is_auto(value: Any) -> bool:
 def _is_fitted(name: str) -> bool:
     is_comparison = name in ("baseline_", "n_changed_", "report_")
     return (name.endswith("_") or name.startswith("_")) and not is_comparison
-
-
-def _variances(X: Any) -> Array:
-    require_finite_norms(row_norms(X, squared=True))
-    if not sp.issparse(X):
-        return X.var(axis=0, dtype=np.float64)
-    return np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0)
-
-
-def _automatic_widths(X: Any, labels: Labels, may_be_empty: bool) -> Array:
-    """A share of each moment's standard error, or a wide box where a narrow one may be infeasible."""
-    n_labeled, shares = len(labels.labeled), labeled_shares(labels)
-    deviations = np.sqrt(_variances(X))
-    errors = np.maximum(deviations, deviations.mean() or 1.0) / np.sqrt(n_labeled * len(shares))
-    if not may_be_empty:
-        return _WIDTH * errors
-    shift = np.ravel(X[labels.labeled].mean(axis=0)) - np.ravel(X.mean(axis=0))
-    return 2 * errors + np.abs(shift) * shares.max()
-
-
-def _shrunken_shares(labels: Labels) -> Array:
-    """James and Stein's rule, with twice the chi-square that equal shares would give by chance."""
-    shares, n_classes = labeled_shares(labels), len(labels.classes)
-    chi_square = len(labels.labeled) * n_classes * np.square(shares - 1 / n_classes).sum()
-    trust = 1 - 2 * (n_classes - 1) / max(chi_square, 2 * (n_classes - 1))
-    return trust * shares + (1 - trust) / n_classes
