@@ -1,8 +1,10 @@
 """MaxEnt with default parameters against graph and supervised peers, on digits and on text.
 
-MAXENT_TASKS="optdigits:10 webkb:30" and MAXENT_METHODS="MaxEnt,Poisson" pick a part of the tables.
+MAXENT_TASKS="optdigits:10 webkb:30" and MAXENT_METHODS="MaxEnt,Poisson" pick a part of the tables. Labels are
+drawn at random, one of each class first; for the digits, also equally many of each class.
 """
 
+import functools
 import os
 import warnings
 
@@ -39,7 +41,7 @@ def methods(X):
     weights = graphlearning.weightmatrix.knn(None, 10, knn_data=(with_itself[0], with_itself[1] + 1e-12))
     starts = np.arange(0, with_itself[0][:, :10].size + 1, 10)
     adjacency = sp.csr_matrix((np.ones(starts[-1]), with_itself[0][:, :10].ravel(), starts))
-    knn, tree = formulations.knn_graph(X), formulations.spanning_tree(X)
+    knn, tree = formulations.knn_graph(X), functools.cache(lambda: formulations.spanning_tree(X))
 
     def ours(model):
         return lambda partial: model.fit(X, partial).transduction_
@@ -67,7 +69,7 @@ def methods(X):
         "supervised": ours(MaxEnt(graph=None)),
         "Gaussian": ours(MaxEnt(graph=None, labeled_share=0.5)),
         "inequality": ours(MaxEnt("box_l2", graph=None, labeled_share=0.5)),
-        "tree": ours(MaxEnt(graph=tree)),
+        "tree": lambda partial: MaxEnt(graph=tree()).fit(X, partial).transduction_,
         "TSVM": ours(TSVM()),
         **({"naive Bayes": naive_bayes} if sp.issparse(X) else {}),
     }
@@ -89,5 +91,6 @@ if __name__ == "__main__":
         X, y = load(folder, name)
         labelers = methods(X)
         for n_labels in (int(count) for other, count in tasks if other == name):
-            table = [accuracies(name, labelers, y, n_labels, per_class) for per_class in (True, False)]
+            ways = [False] + [True] * (name == "optdigits" and n_labels > 10)
+            table = [accuracies(name, labelers, y, n_labels, per_class) for per_class in ways]
             show("Accuracy on the unlabeled rows, %", table, digits=1)

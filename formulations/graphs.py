@@ -18,6 +18,7 @@ MOST_TREE_ROWS = 30_000
 
 _SHORTEST_EDGE = 0.1  # of the median length; duplicate rows would get infinite weights
 _DECAY = 6.0
+_NEAREST = 0.6  # of the reach; heavier edges between near duplicates would make solvers crawl
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Graph:
 
 
 def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
-    """Join each row to its nearest rows, with weights ``exp(-6 (distance / reach)^2)``.
+    """Join each row to its nearest rows, with weights ``exp(-6 max(distance / reach, 0.6)^2)``.
 
     A row's reach is the distance to its farthest neighbour, so dense and thin regions are joined alike. An
     edge that both its ends choose gets both weights.
@@ -96,7 +97,7 @@ def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
 def neighbor_weights(distances: Array) -> Array:
     """The weights of `knn_graph`, from one row of neighbours' distances per point."""
     reach = distances.max(axis=1, keepdims=True)
-    return np.exp(-_DECAY * (distances / np.where(reach > 0, reach, 1)) ** 2)
+    return np.exp(-_DECAY * np.maximum(distances / np.where(reach > 0, reach, 1), _NEAREST) ** 2)
 
 
 def spanning_tree(X: Any) -> Graph:

@@ -79,7 +79,7 @@ def coordinate_descent(task: Task, progress: Progress, start: Point) -> None:
             prior.high,
         )
         b, odds, totals, scores = point.b.copy(), P.T.copy(), np.ones(n), S.T.copy()
-        wanted = max(5 * progress.tolerance, min(error**2 * 5, 0.7))
+        wanted = max(3 * progress.tolerance, min(error**2, 0.7))
         for _ in range(_SWEEPS_PER_ROUND):
             slip = _sweep(columns, chosen, b, task.has_intercept, targets, scores, odds, totals)
             progress.iterations += 1
@@ -184,9 +184,12 @@ def _sweep(
         for e in entries:
             chosen.weights[e] = min(max(chosen.weights[e] + length * moves[e], chosen.low), chosen.high)
         for i in range(n):
-            if change[i] != 0:
-                grown = odds[k, i] * math.exp(length * change[i])
-                totals[i] = max(totals[i] + (grown - odds[k, i]), grown)
-                odds[k, i] = grown
-                scores[k, i] += length * change[i]
+            x = length * change[i]
+            scores[k, i] += x
+            is_small = abs(x) < 1e-3  # where the series is exact to rounding, and much cheaper
+            grown = odds[k, i] * (
+                1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24))) if is_small else math.exp(x)
+            )
+            totals[i] = max(totals[i] + (grown - odds[k, i]), grown)
+            odds[k, i] = grown
     return slip

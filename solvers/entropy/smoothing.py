@@ -16,8 +16,8 @@ from .progress import Progress
 from .task import Point, Task
 
 _MOST_STEPS = 3000
-_MOST_BLOCKED_STEPS = 60
-_TO_THE_BOUNDARY = 0.8
+_MOST_BLOCKED_STEPS = 400
+_TO_THE_BOUNDARY = 0.5
 
 
 def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
@@ -53,8 +53,10 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
         slope, curvature, room = _turn(P, pi, uphill, guess, momentum, direction)
         Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
         length = max(slope, 0.0) / (curvature + np.vdot(direction, Kd) + np.vdot(dR, dR) / alpha)
-        if length > _TO_THE_BOUNDARY * room or slope <= 0:
-            length, norm, n_blocked = min(length, _TO_THE_BOUNDARY * room), math.inf, n_blocked + 1
+        if length > _TO_THE_BOUNDARY * room:
+            length, n_blocked = _TO_THE_BOUNDARY * room, n_blocked + 1
+        if slope <= 0:
+            norm = math.inf  # drops the momentum
         W += length / alpha * dR
         KP += np.multiply(Kd, length, out=Kd)
         P += np.multiply(direction, length, out=Kd)
