@@ -15,6 +15,7 @@ from semicvx.formulations.relaxations.lifted_labels import LiftedLabels
 from semicvx.formulations.relaxations.lifted_scores import LiftedScores
 from semicvx.formulations.relaxations.minimax import Minimax
 
+from . import entropy
 from .annealing import deterministic_annealing
 from .cccp import cccp
 from .conic import SOLVERS
@@ -47,6 +48,7 @@ METHODS: dict[type, dict[str, Method]] = {
     LiftedLabels: {"direct": solve_sdp},
     LiftedScores: {"cuts": solve_rlt},
     Minimax: {"cuts": solve_wellsvm},
+    **entropy.METHODS,
     type(None): {"direct": solve_with_cuts},
 }
 
@@ -70,7 +72,8 @@ def solve(
     program
         It is left as it is, and its variables' ``.value`` too.
     method
-        For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact" or "mip".
+        For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact" or "mip". For maximum
+        entropy, see `formulations.maxent`.
     backend
         "native", "cvxpy", or "auto": native unless the model is edited or a ``solver`` is named.
     solver

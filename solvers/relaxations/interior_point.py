@@ -90,4 +90,15 @@ def _solver(
     scale = 1 / np.sqrt(diagonal)[:, None]
     design = ((weighted * scale)[:, :, None] * X[:, None, :]).reshape(space.n, -1)
     solve_features = factorized(np.eye(design.shape[1]) + design.T @ design)
-    return lambda B: scale * (scale * B - design @ solve_features(design.T @ (scale * B)))
+
+    def solve_scaled(B: Array) -> Array:
+        return B - design @ solve_features(design.T @ B)
+
+    def solve(B: Array) -> Array:
+        """Woodbury's formula cancels when the diagonal is small, so it is refined."""
+        found = solve_scaled(scale * B)
+        for _ in range(2):
+            found += solve_scaled(scale * B - found - design @ (design.T @ found))
+        return scale * found
+
+    return solve

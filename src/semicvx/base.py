@@ -95,17 +95,7 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         return {**chosen, "random_state": self._seed()}
 
     def _edited(self, program: Program, labels: Labels, side_info: Any) -> Program:
-        if side_info is not None:
-            if self.edit is None:
-                raise ValueError("side_info is only read by an edit. Pass edit=, or leave side_info out.")
-            if len(side_info) != len(labels.codes):
-                raise ValueError(f"side_info has {len(side_info)} entries; give one for each row of X.")
-            program = program.with_data(side_info=np.asarray(side_info))
-        if self.edit is None:
-            return program
-        edited = self.edit(program)
-        if not isinstance(edited, Program):
-            raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
+        edited = apply_edit(self.edit, program, side_info, len(labels.codes))
         if len(labels.classes) > 2 and (on_labels := read_structure(edited).label_edits):
             raise EditError(
                 f"{', '.join(map(repr, on_labels.names))} edits the labels, which needs two classes: with "
@@ -143,6 +133,34 @@ def binary_problems(labels: Labels) -> list[Labels]:
     return [labels] if n_classes == 2 else [labels.against_rest(code) for code in range(n_classes)]
 
 
+def change_report(n_changed: int, n_unlabeled: int, why_none: str) -> str:
+    """How many rows a method labels differently from its baseline, or why there are none."""
+    changed = f"{n_changed:,} of {n_unlabeled:,} unlabeled rows differ from the supervised baseline"
+    return (
+        f"{changed}." if n_changed else f"{changed}: {why_none if n_unlabeled else 'every row was labeled'}."
+    )
+
+
+def apply_edit(
+    edit: Callable[[Program], Program] | None,
+    program: Program,
+    side_info: Any,
+    n_rows: int,
+    rows: Any = slice(None),
+) -> Program:
+    """An estimator's ``edit``, with the entries of ``side_info`` for the program's ``rows`` among its data."""
+    if side_info is not None:
+        if edit is None:
+            raise ValueError("side_info is only read by an edit. Pass edit=, or leave side_info out.")
+        if len(side_info) != n_rows:
+            raise ValueError(f"side_info has {len(side_info)} entries; give one for each row of X.")
+        program = program.with_data(side_info=np.asarray(side_info)[rows])
+    edited = program if edit is None else edit(program)
+    if not isinstance(edited, Program):
+        raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
+    return edited
+
+
 def as_decisions(columns: Array) -> Array:
     return columns[:, 0] if columns.shape[1] == 1 else columns
 
@@ -160,7 +178,7 @@ def require_solved(results: Sequence[Result]) -> None:
     if unfinished := {(result.rounded or result).status for result in results} - {"optimal", "converged"}:
         warnings.warn(
             f"The solver stopped early ({', '.join(sorted(unfinished))}); the model is the best one found. "
-            "Scaling the features or lowering C usually helps.",
+            "Scaling the features or regularizing more usually helps.",
             ConvergenceWarning,
             stacklevel=3,
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .formulations.arguments import Array
+from .maxent import MaxEnt
 from .model_selection import hide_labels
 from .relaxed import WellSVM
 from .svm import SVM
@@ -18,13 +19,14 @@ BASELINE = "supervised SVM"
 
 
 def standard_methods(**parameters: Any) -> dict[str, Any]:
-    """The baseline and every semi-supervised method, with the same kernel and costs."""
+    """The baseline and every semi-supervised method, those of the SVM family with the same kernel and costs."""
     return {
         BASELINE: SVM(**parameters),
         "TSVM, switching": TSVM(**parameters),
         "TSVM, CCCP": TSVM(method="cccp", **parameters),
         "TSVM, annealing": TSVM(method="annealing", **parameters),
         "WellSVM": WellSVM(**parameters),
+        "MaxEnt on a graph": MaxEnt(),
     }
 
 

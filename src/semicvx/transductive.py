@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import formulations
-from .base import SVMEstimator, binary_problems, require_solved
+from .base import SVMEstimator, binary_problems, change_report, require_solved
 from .class_share import estimate_shares
 from .formulations import Labels, Program
 from .formulations.features import Features
@@ -82,11 +82,5 @@ class TransductiveEstimator(SVMEstimator):
         return baseline
 
     def _report(self, n_unlabeled: int) -> str:
-        changed = f"{self.n_changed_:,} of {n_unlabeled:,} unlabeled rows differ from the supervised baseline"
-        if self.n_changed_:
-            return f"{changed}."
-        if n_unlabeled == 0:
-            return f"{changed}: every row was labeled."
-        if self.C_unlabeled == 0:
-            return f"{changed}: C_unlabeled is 0, and the baseline meets the class share."
-        return f"{changed}: its labels meet the class share, and the search ended on them."
+        why = "C_unlabeled is 0" if self.C_unlabeled == 0 else "the search ended on them"
+        return change_report(self.n_changed_, n_unlabeled, f"its labels meet the class share, and {why}")
