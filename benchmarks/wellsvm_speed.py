@@ -8,52 +8,62 @@ from sklearn.datasets import make_moons
 from semicvx import WellSVM, formulations, hide_labels, solve
 from semicvx.solvers.labelings import top
 
-RSSL_GRAMS = {"digit1": 610, "usps": 650, "g241c": 550}
+RSSL_GRAMS = 550  # the least of its three times
 
 
 def timed_fit(yardstick, X, y, partial, repeats, **parameters):
     model = WellSVM(**parameters)
     time, units = against(yardstick, X, lambda: model.fit(X, partial), repeats)
-    program = formulations.s3vm(X, partial, positive_fraction=model.positive_fraction_, **parameters)
-    converged = solve(formulations.wellsvm(program), tolerance=1e-3, round_tolerance=1e-4)
     known = np.isnan(partial) & ~np.isnan(y)
     return {
         "rows": len(y),
         "seconds": time,
-        yardstick.__name__.removeprefix("one_") + " units": units,
+        "yardsticks": units,
         "peak MB": peak_megabytes(lambda: model.fit(X, partial)),
-        "rounds": len(model.result_.trace),
-        "master above converged run, %": 100 * (model.result_.value / converged.value - 1),
         "error %": 100 * np.mean((model.transduction_ != y)[known]),
         "SVM's": 100 * np.mean((model.baseline_.transduction_ != y)[known]),
     }
 
 
+def against_converged(X, partial, gap, **parameters):
+    """The default master's value against that of a run in which every master has a certified gap."""
+    model = WellSVM(**parameters).fit(X, partial)
+    program = formulations.s3vm(X, partial, positive_fraction=model.positive_fraction_, **parameters)
+    converged = solve(formulations.wellsvm(program), tolerance=gap, round_tolerance=gap)
+    return {"master above converged run, %": 100 * (model.result_.value / converged.value - 1)}
+
+
 def kernel_speed(folder):
     rows = []
-    for name, peer in RSSL_GRAMS.items():
-        row = timed_fit(one_gram, *real_data.book_set(folder, name), 5, kernel="rbf", gamma=1.0)
-        rows.append({"data": name, **row, "x RSSL": peer / row["gram units"]})
-    show("RBF WellSVM, 100 labels", rows)
+    for name in ("digit1", "usps", "g241c"):
+        (X, y, partial), rbf = real_data.book_set(folder, name), {"kernel": "rbf", "gamma": 1.0}
+        row = timed_fit(one_gram, X, y, partial, 5, **rbf) | against_converged(X, partial, 3e-3, **rbf)
+        rows.append({"data": name, **row, "x RSSL": RSSL_GRAMS / row["yardsticks"]})
+    show("RBF WellSVM, 100 labels, in Grams", rows)
 
 
-def linear_speed(folder):
+def linear_tasks(folder):
     reviews = real_data.documents(folder, "imdb") + real_data.documents(folder, "imdb_unlabeled")
     ratings = np.array([{"pos": 1, "neg": -1}.get("".join(row["labels"]), np.nan) for row in reviews])
     tasks = {
         "rcv1_subset": real_data.table(folder, "rcv1_subset"),
         "imdb": (real_data.tfidf(reviews), ratings),
+        "generated": real_data.generated_corpus(real_data.RCV1_ROWS),
     }
+    return [(name, X, y, hide_labels(y, 100, random_state=0)) for name, (X, y) in tasks.items()]
+
+
+def linear_speed(folder):
     rows = [
-        {"data": name, **timed_fit(one_pass, X, y, hide_labels(y, 100, random_state=0), 3)}
-        for name, (X, y) in tasks.items()
+        {"data": name, **timed_fit(one_pass, X, y, partial, 3 if len(y) < 50_000 else 1)}
+        for name, X, y, partial in linear_tasks(folder)
     ]
-    show("Linear WellSVM, 100 labels", rows)
+    show("Linear WellSVM, 100 labels, in passes", rows)
 
 
-def at_scale(folder):
-    X, y = real_data.generated_corpus(real_data.RCV1_ROWS)
-    show("Generated corpus", [timed_fit(one_pass, X, y, hide_labels(y, 100, random_state=0), 1)])
+def linear_masters(folder):
+    for name, X, _, partial in linear_tasks(folder):
+        show("Linear WellSVM's master", [{"data": name, **against_converged(X, partial, 1e-2)}])
 
 
 def accuracy(folder):
@@ -97,4 +107,4 @@ def warm_starts(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, kernel_speed, linear_speed, at_scale, accuracy, warm_starts)
+    run_parts(__doc__, kernel_speed, linear_speed, linear_masters, accuracy, warm_starts)

@@ -106,12 +106,27 @@ class Renderer:
                 return self.fill("index", self(args[0], Binding.ATOM), self._key(key)), Binding.ATOM
             case "maximum" if len(args) == 2 and _is_number(args[1], 0):
                 return self.fill("pos", self(args[0])), Binding.ATOM
+            case "reshape":
+                return (
+                    self._expression(args[0])
+                    if args[0].ndim < 2 and 1 in node.shape
+                    else self._reshaped(node)
+                )
+            case "Vstack" if all(type(row).__name__ == "Hstack" for row in args):
+                rows = (self.join("columns", map(self, row.args)) for row in args)
+                return self.fill("blocks", self.join("rows", rows)), Binding.ATOM
+            case "diag_mat" | "diag_vec" if node.k == 0:
+                return self.fill("call", self.words("diag"), self(args[0])), Binding.ATOM
             case "Sum" | "abs":
                 return self.fill(atom.lower(), self(args[0])), Binding.ATOM
             case "norm1" | "norm_inf" | "Pnorm" | "PnormApprox":
                 order = 1 if atom == "norm1" else np.inf if atom == "norm_inf" else float(node.p)
                 return self.fill("norm", self(args[0]), self.number(order)), Binding.ATOM
         return self._call(node), Binding.ATOM
+
+    def _reshaped(self, node: Any) -> Piece:
+        operands = self(node.args[0]), self.join("by", node.shape or (1,))
+        return self.fill("call", self.words("reshape"), self.join("list", operands)), Binding.ATOM
 
     def _along_axis(self, atom: str, node: Any) -> str:
         """Each row's entropy and log partition go by their usual names."""
@@ -120,6 +135,11 @@ class Renderer:
             return self.fill("entropy", self(operand.args[0]))
         if node.axis == 1 and atom == "log_sum_exp":
             return self.fill("logsumexp", self(operand))
+        axis = self.words(f"axis={node.axis}")
+        if atom == "quad_over_lin" and _is_number(node.args[1], 1):
+            return self.fill("call", self.words("sum_squares"), self.fill("list", self(operand), axis))
+        if atom.startswith("Pnorm") and node.p == 2:
+            return self.fill("call", self.words("norm"), self.fill("list", self(operand), axis))
         return self._call(node)
 
     def _sum(self, summands: list[Any]) -> Piece:
@@ -156,6 +176,8 @@ class Renderer:
                 operands.append(
                     self(value) if isinstance(value, cp.Expression) else self.number(float(value))
                 )
+        if type(node).__name__.startswith("GeoMean") and len(set(node.w)) > 1:
+            operands.append(self.words(f"weights {', '.join(map(str, node.w))}"))
         name = type(node).__name__.removesuffix("Approx").removesuffix("Atom")
         return self.fill("call", self.words(name.lower()), self.join("list", operands))
 
@@ -164,7 +186,11 @@ class Renderer:
             return self.symbol(constant._name), Binding.ATOM
         if constant.shape == ():
             value = constant.value.item()
-            return self.number(value), Binding.SUM if value.real < 0 else Binding.ATOM
+            text = self.number(value)
+            return (
+                text,
+                Binding.SUM if value.real < 0 else Binding.PRODUCT if "cdot" in text else Binding.ATOM,
+            )
         return self._array(constant.value), Binding.ATOM
 
     def _array(self, array: Any) -> str:

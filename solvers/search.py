@@ -20,6 +20,7 @@ SMALL = 300
 LARGE_TOLERANCE = 1e-3
 LARGE_ROUND_TOLERANCE = 3e-2
 MOST_ROUNDS = 100_000
+_ROUGH_TOLERANCE = 1e-3
 
 
 def fit_result(backend: Backend, fit: Fit) -> Result:
@@ -113,14 +114,17 @@ class Search:
             {"round": len(self.trace), "step": step, "objective": objective, **details, **progress}
         )
 
-    def alternate(self, y: Array, fit: Fit, *, traced: bool = True) -> tuple[Array, Fit]:
+    def alternate(
+        self, y: Array, fit: Fit, *, traced: bool = True, roughly: bool = False
+    ) -> tuple[Array, Fit]:
         """Solve for the labels at the program's own costs, and relabel while that gains."""
         row_costs = self.structure.row_costs
+        tolerance = max(self.tolerance, _ROUGH_TOLERANCE) if roughly else self.tolerance
         while True:  # the objective falls in every round, so no labeling comes twice
-            fit = self.backend.solve(Costs.of_labels(y, row_costs), fit, self.tolerance)
+            fit = self.backend.solve(Costs.of_labels(y, row_costs), fit, tolerance)
             proposed = self.relabel(fit, row_costs)
             saved, n_changed = self.saving(fit, y, proposed, row_costs)
-            is_last = not saved > self.tolerance * abs(fit.objective) or self.limit_reached
+            is_last = not saved > tolerance * abs(fit.objective) or self.limit_reached
             if traced:
                 self.record(
                     "polish", fit.objective + self.label_terms(y), switched=0 if is_last else n_changed

@@ -47,9 +47,9 @@ class SVMBounder:
 
         covariance = parent.covariance
         if covariance is not None:
-            for row in added:
-                column = covariance[row]
-                covariance = covariance - column[:, None] * (column / (column[row] + self._noise[row]))
+            for fixed in added:
+                column = covariance[fixed]
+                covariance = covariance - column[:, None] * (column / (column[fixed] + self._noise[fixed]))
         row = self._most_telling(fit.scores, signs, covariance)
         solved = Node(signs, max(node.bound, bound), _Parent(fit, signs, covariance))
         return solved, row, 1.0 if fit.scores[row] > 0 else -1.0

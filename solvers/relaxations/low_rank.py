@@ -55,7 +55,7 @@ def rounds(node: OpenLabels, iterate: Iterate, settings: Settings) -> Iterator[I
     last_violation = np.inf
     while True:
         iterate = _Lagrangian(node, iterate).minimize(settings)
-        violation = np.linalg.norm(balance_excess(node, iterate.V[node.free].sum(axis=0)))
+        violation = float(np.linalg.norm(balance_excess(node, iterate.V[node.free].sum(axis=0))))
         yield _balanced(node, replace(iterate, bound=_certify(node, iterate)))
         if violation > max(_GOOD_PROGRESS * last_violation, 1e-4 * len(node.free)):
             iterate = replace(iterate, penalty=_PENALTY_GROWTH * iterate.penalty)

@@ -37,8 +37,8 @@ def polish(search: Search, labelings: Iterable[Array], start: Fit) -> tuple[Arra
         if outcomes and search.settings.expired:
             break
         if y.tobytes() not in outcomes:
-            outcomes[y.tobytes()] = search.alternate(y, start, traced=False)
-    return min(outcomes.values(), key=lambda outcome: outcome[1].objective)
+            outcomes[y.tobytes()] = search.alternate(y, start, traced=False, roughly=True)
+    return search.alternate(*min(outcomes.values(), key=lambda outcome: outcome[1].objective), traced=False)
 
 
 def with_labeling(relaxed: Result, search: Search, y: Array, fit: Fit) -> Result:

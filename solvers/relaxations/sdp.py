@@ -13,7 +13,7 @@ from semicvx.formulations.relaxations.source import require_conic_size
 
 from ..backends import wants_native
 from ..direct import solve_as_declared
-from ..result import Result, Round, Status, relative_gap
+from ..result import NoSolution, Result, Round, Status, relative_gap
 from ..search import LARGE_TOLERANCE
 from ..settings import Settings
 from . import low_rank
@@ -101,7 +101,12 @@ def _in_low_rank(
 def _by_conic_solver(
     program: Program, node: OpenLabels, settings: Settings, tolerance: float, *, is_edited: bool
 ) -> tuple[Result, Array]:
-    result = solve_as_declared(program, replace(settings, tolerance=tolerance))
+    try:
+        result = solve_as_declared(program, replace(settings, tolerance=tolerance))
+    except NoSolution as failure:
+        if is_edited:
+            raise
+        result = Result(failure.status, bound=0.0, backend="cvxpy", message=str(failure))
     if "Z" not in result.variables:
         return result, np.ones((len(node.free), 1))
     # Z = V V' with V's first row on the first axis.

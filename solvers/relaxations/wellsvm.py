@@ -28,7 +28,6 @@ RESTARTS = 20
 _EXACT_ROUNDS = 2000
 _MOST_ENUMERATED_BY_DEFAULT = 20  # unlabeled rows
 _MOST_FOR_EIGENVALUE = 500
-_ROUND_TOLERANCE = 1e-2
 _MEDIUM, _MEDIUM_GAP, _LARGE_ESTIMATE = 5000, 2e-2, 2e-3
 _CUTS_PER_EXACT_ROUND = 4
 _CLIMB_SHARE = 1e-2
@@ -60,7 +59,7 @@ def solve_wellsvm(
     is_small = len(search.structure.row_costs) <= SMALL
     tolerance = settings.tolerance or (10 * CONVEX_TOLERANCE if is_exact else LARGE_TOLERANCE)
     if round_tolerance is None:
-        round_tolerance = tolerance / 4 if is_exact else max(_ROUND_TOLERANCE, tolerance)
+        round_tolerance = tolerance / 4 if is_exact else max(_round_tolerance(search), tolerance)
     if restarts is None:
         restarts = RESTARTS * is_small
     rounds = _Rounds(
@@ -68,6 +67,11 @@ def solve_wellsvm(
         None if is_exact else whole("restarts", restarts, least=0),
     )  # fmt: skip
     return rounds.run((_EXACT_ROUNDS if is_exact else PUBLISHED_ROUNDS) if max_rounds is None else max_rounds)
+
+
+def _round_tolerance(search: Search) -> float:
+    """Sweeps over many rows settle the master sooner than this estimate of their gap says."""
+    return 3e-3 if len(search.structure.row_costs) <= _MEDIUM else 1e-2
 
 
 def _is_exact(separation: str, n_unlabeled: int) -> bool:

@@ -67,7 +67,7 @@ def compare_relaxations(
     """
     if not isinstance(program, Program) or not isinstance(program.family, Transductive):
         raise ValueError("compare_relaxations takes a program made by formulations.s3vm.")
-    rows = {}
+    rows: dict[str, dict[str, Any]] = {}
     for name in [one_of("methods", name, METHODS) for name in methods]:
         try:
             result = METHODS[name](program, time_limit=time_limit, random_state=random_state)
