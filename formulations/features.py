@@ -109,7 +109,9 @@ class Features:
 
     def diagonal(self) -> Array:
         """k(x, x) + 1 for every row."""
-        return 1.0 + (row_norms(self.X, squared=True) if self.is_linear else self.gram.diagonal())
+        return 1.0 + (
+            row_norms(self.X, squared=True).astype(np.float64) if self.is_linear else self.gram.diagonal()
+        )
 
 
 def read_features(

@@ -27,7 +27,9 @@ def solve_with_cuts(program: Program, settings: Settings, *, max_rounds: int = 1
         result = solve_as_declared(program.with_constraint(name, family.constraint(cuts)), settings)
         if result.status != "optimal" or result.value is None:
             raise NoSolution(result.status, "A master problem was left unsolved.")
-        return MasterSolution(result.value, np.abs(result.duals[name][0]).ravel(), result)
+        (multipliers,) = result.duals[name]  # none in a mixed-integer program, which so keeps all cuts
+        weights = np.ones(len(cuts)) if multipliers is None else np.abs(multipliers).ravel()
+        return MasterSolution(result.value, weights, result)
 
     def oracle(solution: MasterSolution, cuts: Array) -> Array:
         point = solution.point.variables
@@ -38,8 +40,9 @@ def solve_with_cuts(program: Program, settings: Settings, *, max_rounds: int = 1
         if found.shape[1:] != cuts.shape[1:] or not np.isfinite(found).all():
             raise ValueError(f"The oracle of {name!r} must return finite rows of shape {cuts.shape[1:]}.")
         values = [(program[key], cp.Constant(value)) for key, value in point.items()]
-        violations = np.abs(substitute(bind(family.constraint(found)), values).residual).ravel()
-        return found[violations > tolerance * max(1, abs(solution.value))]
+        at_point = substitute(bind(family.constraint(found)), values)
+        sizes = sum(np.abs(side.value) for side in at_point.args) / len(at_point.args)
+        return found[np.ravel(np.abs(at_point.residual) > tolerance * np.maximum(sizes, 1))]
 
     run = cutting_planes(master, oracle, family.first, max_rounds=max_rounds, settings=settings)
     result = replace(run.solution.point, trace=run.trace)

@@ -49,7 +49,9 @@ class SVMBounder:
         if covariance is not None:
             for fixed in added:
                 column = covariance[fixed]
-                covariance = covariance - column[:, None] * (column / (column[fixed] + self._noise[fixed]))
+                covariance = covariance - column[:, None] * (
+                    column / (abs(column[fixed]) + self._noise[fixed])
+                )
         row = self._most_telling(fit.scores, signs, covariance)
         solved = Node(signs, max(node.bound, bound), _Parent(fit, signs, covariance))
         return solved, row, 1.0 if fit.scores[row] > 0 else -1.0
@@ -67,5 +69,5 @@ class SVMBounder:
         confidence = np.abs(scores)
         rises = (np.maximum(1 - confidence, 0) + _LEAST_RISE) * (1 + confidence)
         if covariance is not None:
-            rises /= covariance.diagonal() + self._noise
-        return int(np.argmax(rises * (signs == 0)))
+            rises /= np.maximum(covariance.diagonal(), 0) + self._noise
+        return int(np.argmax(np.where(signs == 0, rises, -np.inf)))

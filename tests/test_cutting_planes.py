@@ -70,3 +70,18 @@ def test_cuts_must_give_one_entry_each():
     x = cp.Variable(2)
     with pytest.raises(EditError, match="'sum'"):
         Program("").with_variable("x", x).with_cuts("sum", lambda a: cp.sum(a @ x) <= 1, list, np.eye(2))
+
+
+def test_a_large_objective_does_not_hide_a_violated_cut():
+    program = ball()
+    result = solve(program.with_term("cost", -1e5 * (program["x"] @ [1, 2, 0])))
+    assert np.linalg.norm(result["x"]) == pytest.approx(1, abs=1e-4)
+
+
+def test_cuts_on_integer_variables():
+    x = cp.Variable(2, integer=True)
+    program = Program("Lattice").with_variable("x", x).with_term("cost", -(x @ [1, 1.1]))
+    disc = program.with_cuts(
+        "disc", lambda a: a @ x <= 2.5, lambda at: at["x"] / np.linalg.norm(at["x"]), np.eye(2)
+    )
+    assert solve(disc)["x"].tolist() == [1, 2]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from reference import LOSSES, blobs, enumerated_optimum, kernel_matrix, row_costs, seeds
 from sklearn.datasets import make_moons
 
-from semicvx import formulations, hide_labels, solve
+from semicvx import TooLargeError, formulations, hide_labels, solve
 from semicvx.solvers import exact
 
 
@@ -58,3 +58,20 @@ def test_a_limit_returns_the_incumbent_and_a_bound(limit, status):
 def test_removing_the_given_labels_is_carried():
     program = formulations.s3vm(*blobs(3, 4, 4)[::2]).without("given labels")
     assert solve(program, "exact").value == pytest.approx(solve(program, "mip").value, rel=1e-5)
+
+
+def test_a_timestamp_column_voids_the_sdp_but_not_the_search():
+    X, _, y = blobs(3, width=2, distance=0.3)
+    program = formulations.s3vm(np.c_[X, 1.7e9 + np.random.default_rng(3).uniform(0, 3e7, 12)], y)
+    result = solve(program, "exact", max_nodes=1000)
+    assert result.trace[-1]["nodes"] < 200  # there are 70 labelings
+    assert result.bound <= result.value
+    with pytest.raises(TooLargeError, match="Scale the features"):
+        solve(formulations.sdp(program))
+
+
+def test_a_kernel_whose_rounding_outweighs_the_costs_is_refused():
+    X, _, y = blobs(0, width=2, distance=0.3)
+    program = formulations.s3vm((1e4 * X @ X.T).astype(np.float32), y, C=1e3, kernel="precomputed")
+    with pytest.raises(ValueError, match="not positive semidefinite"):
+        solve(program, "exact")

@@ -40,7 +40,7 @@ def relaxable(program: Program, name: str) -> Structure:
             'count of positives. Solve the edited program with method="exact" or a local search.'
         )
     if structure.costs.C_unlabeled == 0:
-        raise ValueError(
+        raise EditError(
             f"{name} needs C_unlabeled > 0. At 0 the S3VM is the supervised SVM, which is convex."
         )
     return structure
@@ -56,6 +56,21 @@ def obstacles(structure: Structure) -> list[str]:
     if structure.costs.C == 0:
         edits.append("a program without the built-in 'loss'")
     return edits
+
+
+def is_well_scaled(structure: Structure) -> bool:
+    """Whether rounding in the kernel matrix stays far below the costs' scale, as the SDPs need."""
+    features = structure.model.features
+    given_precision = features.X.dtype if features.kernel.name == "precomputed" else np.float64
+    return bool(np.finfo(given_precision).eps * features.diagonal().max() * structure.row_costs.max() < 1e-4)
+
+
+def require_well_scaled(structure: Structure) -> None:
+    if not is_well_scaled(structure):
+        raise TooLargeError(
+            "The entries of X are too large for an SDP at this C: rounding would void its bound. Scale the "
+            "features or lower C, and compute a precomputed kernel in float64."
+        )
 
 
 def is_squared(structure: Structure) -> bool:

@@ -12,6 +12,7 @@ from . import compiled
 from .compiled import MeanLimits, RowCosts
 from .space import Space
 
+_ROUNDING = 1e-6
 NO_LIMITS = MeanLimits(np.zeros(0), 1.0, 0.0, 0.0)
 
 
@@ -70,7 +71,13 @@ class Task:
 
     def certify(self, beta: Array, total: Array, model: Array, scores: Array, tolerance: float) -> Fit:
         """The primal objective at a feasible model, and the dual objective at a feasible ``beta``."""
-        primal = 0.5 * self.space.inner(model, model, scores) + compiled.primal_sum(self.costs, scores)
+        squared_norm = self.space.inner(model, model, scores)
+        if squared_norm < -_ROUNDING * (1 + np.abs(beta).sum()):
+            raise ValueError(
+                "The kernel matrix of X is not positive semidefinite to the precision that this C needs. "
+                "Compute it in float64, scale the features, or lower C."
+            )
+        primal = 0.5 * squared_norm + compiled.primal_sum(self.costs, scores)
         dual = compiled.dual_sum(self.costs, beta) - 0.5 * self.space.squared_norm(beta, total)
         if self.mean_row is not None:  # at its best multiplier, in closed form
             dual += 0.5 * self.shortfall(float(self.mean_row.scores @ beta)) ** 2 / self.limits.squared_norm

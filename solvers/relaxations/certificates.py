@@ -98,7 +98,9 @@ def feasible_multipliers(structure: Structure, alpha: Array) -> Array:
 
 def lower_bound(structure: Structure, alpha: Array, ceiling: float) -> float:
     """The bound from a feasible ``alpha``, at its best multiple, and a ceiling on ``z' H z``."""
-    curvature = ceiling + ridge(structure) @ alpha**2
+    # H is a sum of terms of about this size, which may cancel.
+    rounding = 4 * np.finfo(float).eps * (alpha @ np.sqrt(structure.model.features.diagonal())) ** 2
+    curvature = ceiling + rounding + ridge(structure) @ alpha**2
     if curvature <= 0:
         return 0.0
     multiple = alpha.sum() / curvature

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from semicvx.formulations.arguments import Array
-from semicvx.formulations.relaxations.source import is_squared, obstacles, ridge
+from semicvx.formulations.relaxations.source import is_squared, is_well_scaled, obstacles, ridge
 
 from ..branching import Bounder, Incumbent, Node
 from ..search import Search
@@ -27,7 +27,8 @@ def semidefinite_bounder(search: Search, incumbent: Incumbent) -> Bounder | None
     structure = search.structure
     if obstacles(structure) or not search.has_choice or search.backend.name != "native":
         return None
-    return _SDPBounder(search, incumbent) if len(structure.row_costs) <= low_rank.MOST_ROWS else None
+    is_in_reach = len(structure.row_costs) <= low_rank.MOST_ROWS and is_well_scaled(structure)
+    return _SDPBounder(search, incumbent) if is_in_reach else None
 
 
 class _SDPBounder:

@@ -14,7 +14,7 @@ from scipy.optimize import minimize_scalar
 from semicvx.formulations.arguments import Array, one_of
 from semicvx.formulations.program import Program
 from semicvx.formulations.relaxations.lifted_scores import LiftedScores
-from semicvx.formulations.relaxations.source import dual_kernel
+from semicvx.formulations.relaxations.source import dual_kernel, require_well_scaled
 
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart, cutting_planes
@@ -39,6 +39,7 @@ def solve_rlt(program: Program, settings: Settings, *, tighten: str = "rlt", max
     one_of("tighten", tighten, ("rlt", "box", "none"))
     wants_native(settings, ["the lifted-score SDP"])
     settings = for_conic_sdp(settings, len(relaxation.structure.row_costs))
+    require_well_scaled(relaxation.structure)
     search = primal_search(relaxation, settings)
     y, fit = search.alternate(*switched_labels(search))
     rounds = _Rounds(program, relaxation, settings, fit.objective)

@@ -9,7 +9,7 @@ from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.errors import TooLargeError, require_memory
 from semicvx.formulations.program import Program
 from semicvx.formulations.relaxations.lifted_labels import LiftedLabels
-from semicvx.formulations.relaxations.source import require_conic_size
+from semicvx.formulations.relaxations.source import require_conic_size, require_well_scaled
 
 from ..backends import wants_native
 from ..direct import solve_as_declared
@@ -41,6 +41,7 @@ def solve_sdp(program: Program, settings: Settings, *, n_draws: int = 20, max_ro
     search = primal_search(relaxation, settings)
     if not edits and (forced := forced_labeling(search)):
         return forced
+    require_well_scaled(node.structure)
     tolerance = settings.tolerance or LARGE_TOLERANCE / (100 if n <= _TINY else 1)
     if is_native:
         result, V = _in_low_rank(node, settings, tolerance, max_rounds)

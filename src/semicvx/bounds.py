@@ -68,7 +68,7 @@ def compare_relaxations(
     if not isinstance(program, Program) or not isinstance(program.family, Transductive):
         raise ValueError("compare_relaxations takes a program made by formulations.s3vm.")
     rows: dict[str, dict[str, Any]] = {}
-    for name in [one_of("methods", name, METHODS) for name in methods]:
+    for name in [one_of("methods", name, METHODS) for name in np.atleast_1d(methods).tolist()]:
         try:
             result = METHODS[name](program, time_limit=time_limit, random_state=random_state)
         except (EditError, TooLargeError) as refusal:
