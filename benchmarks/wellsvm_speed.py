@@ -26,11 +26,15 @@ def timed_fit(yardstick, X, y, partial, repeats, **parameters):
 
 
 def against_converged(X, partial, gap, **parameters):
-    """The default master's value against that of a run in which every master has a certified gap."""
+    """The default master's value against a run with a certified gap in every round, and in its last alone."""
     model = WellSVM(**parameters).fit(X, partial)
     program = formulations.s3vm(X, partial, positive_fraction=model.positive_fraction_, **parameters)
     converged = solve(formulations.wellsvm(program), tolerance=gap, round_tolerance=gap)
-    return {"master above converged run, %": 100 * (model.result_.value / converged.value - 1)}
+    own = solve(
+        formulations.wellsvm(program, labelings=model.result_["labelings"]), tolerance=gap, max_rounds=1
+    )
+    references = {"above converged run, %": converged, "above its own optimum, %": own}
+    return {name: 100 * (model.result_.value / result.value - 1) for name, result in references.items()}
 
 
 def kernel_speed(folder):
@@ -63,7 +67,7 @@ def linear_speed(folder):
 
 def linear_masters(folder):
     for name, X, _, partial in linear_tasks(folder):
-        show("Linear WellSVM's master", [{"data": name, **against_converged(X, partial, 1e-2)}])
+        show("Linear WellSVM's master", [{"data": name, **against_converged(X, partial, 3e-2)}])
 
 
 def accuracy(folder):
@@ -99,6 +103,7 @@ def warm_starts(folder):
     moons = formulations.s3vm(X, hide_labels(y, 6, random_state=0), C=10)
     rows = [
         warm_against_cold("TSVM, native", text),
+        warm_against_cold("TSVM, native, every step to 1e-3", text, round_tolerance=1e-3),
         warm_against_cold("WellSVM, native", formulations.wellsvm(text)),
         *(warm_against_cold(f"TSVM, {name}", moons, solver=name) for name in ("CLARABEL", "OSQP", "SCS")),
         warm_against_cold("WellSVM, CLARABEL", formulations.wellsvm(moons, "socp"), backend="cvxpy"),

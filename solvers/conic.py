@@ -77,7 +77,8 @@ def _options(solver: str, tolerance: float, seconds: float) -> dict[str, Any]:
     options: dict[str, dict[str, Any]] = {
         "CLARABEL": {"time_limit": seconds},
         "SCS": {**first_order, "max_iters": _FIRST_ORDER_ITERATIONS, "time_limit_secs": seconds},
-        "OSQP": {**first_order, "max_iter": _FIRST_ORDER_ITERATIONS, "time_limit": seconds},
+        # A step size that was adapted to the last costs makes a warm solve slower than a cold one.
+        "OSQP": {**first_order, "rho": 0.1, "max_iter": _FIRST_ORDER_ITERATIONS, "time_limit": seconds},
         "HIGHS": {"time_limit": seconds, "mip_rel_gap": tolerance},
         "SCIP": {"scip_params": {"limits/time": seconds}},
         "ECOS": {},

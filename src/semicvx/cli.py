@@ -14,7 +14,7 @@ def main() -> None:
 @main.command()
 @click.argument("data", type=EXAMPLES)
 @click.option("--labels", type=int, help="How many rows keep their label.  [default: a few per class]")
-@click.option("--draws", type=click.IntRange(1), default=3, show_default=True, help="Draws of those rows.")
+@click.option("--draws", type=click.IntRange(1), default=1, show_default=True, help="Draws of those rows.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the draws.")
 def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
     """Hide all but a few labels, and show each method beside the supervised baseline."""
@@ -28,12 +28,14 @@ def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
         raise click.BadParameter(f"{data} takes {n_classes} to {n_rows - 1} labels.", param_hint="--labels")
     settings = ", ".join(f"{name}={value}" for name, value in example.parameters.items())
     click.echo(
-        f"{data}: {n_rows:,} rows, {n_classes} classes, {n_labels} labels, {draws} draws; {settings}\n"
+        f"{data}: {n_rows:,} rows, {n_classes} classes, {n_labels} labels, {draws} draw{'s' * (draws > 1)}; {settings}\n"
     )
     methods = standard_methods(**example.parameters)
     table = accuracy_table(methods, example.X, example.y, n_labels=n_labels, n_draws=draws, random_state=seed)
-    formats = ["{:.1f}", "{:+.1f}", "{:+.1f}", "{:.2f}"]
-    click.echo(table.to_string(formatters=[each.format for each in formats], col_space=11))
+    formats = {"accuracy %": "{:.1f}", "mean gain": "{:+.1f}", "worst gain": "{:+.1f}", "seconds": "{:.2f}"}
+    click.echo(
+        table.to_string(formatters={name: each.format for name, each in formats.items()}, col_space=11)
+    )
     click.echo(
         "\nAccuracy is on the hidden rows; gains are in points over the supervised SVM on the same draw."
     )
