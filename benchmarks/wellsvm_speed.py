@@ -99,16 +99,19 @@ def warm_against_cold(name, program, **options):
 def warm_starts(folder):
     X, y = real_data.table(folder, "rcv1_subset")
     text = formulations.s3vm(X, hide_labels(y, 100, random_state=0), C=5, C_unlabeled=0.02)
+    X, _, partial = real_data.book_set(folder, "digit1")
+    images = formulations.s3vm(X, partial, C=10, kernel="rbf", gamma=1.0)
     X, y = make_moons(100, noise=0.1, random_state=0)
     moons = formulations.s3vm(X, hide_labels(y, 6, random_state=0), C=10)
     rows = [
         warm_against_cold("TSVM, native", text),
-        warm_against_cold("TSVM, native, every step to 1e-3", text, round_tolerance=1e-3),
+        warm_against_cold("TSVM, native, RBF", images),
+        warm_against_cold("TSVM, native, RBF, one pair at a time", images, switches="one"),
         warm_against_cold("WellSVM, native", formulations.wellsvm(text)),
         *(warm_against_cold(f"TSVM, {name}", moons, solver=name) for name in ("CLARABEL", "OSQP", "SCS")),
         warm_against_cold("WellSVM, CLARABEL", formulations.wellsvm(moons, "socp"), backend="cvxpy"),
     ]
-    show("Warm starts: native on rcv1_subset, cvxpy on 100 rows", rows, digits=3)
+    show("Warm starts: native on rcv1_subset and digit1, cvxpy on 100 rows", rows, digits=3)
 
 
 if __name__ == "__main__":

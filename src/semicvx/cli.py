@@ -28,7 +28,7 @@ def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
         raise click.BadParameter(f"{data} takes {n_classes} to {n_rows - 1} labels.", param_hint="--labels")
     settings = ", ".join(f"{name}={value}" for name, value in example.parameters.items())
     click.echo(
-        f"{data}: {n_rows:,} rows, {n_classes} classes, {n_labels} labels, {draws} draw{'s' * (draws > 1)}; {settings}\n"
+        f"{data}: {n_rows:,} rows, {n_classes} classes, {n_labels} labels; {settings}; draws={draws}\n"
     )
     methods = standard_methods(**example.parameters)
     table = accuracy_table(methods, example.X, example.y, n_labels=n_labels, n_draws=draws, random_state=seed)
