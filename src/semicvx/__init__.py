@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .maxent import MaxEnt as MaxEnt
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
+    from .preparation import TablePreparation as TablePreparation
     from .relaxed import SDPSVM as SDPSVM
     from .relaxed import WellSVM as WellSVM
     from .solvers import Result as Result
@@ -32,6 +33,7 @@ _HOMES = {
     "SVM": "svm",
     "SemiSupervisedKFold": "model_selection",
     "TSVM": "tsvm",
+    "TablePreparation": "preparation",
     "TooLargeError": "formulations",
     "WellSVM": "relaxed",
     "compare_relaxations": "bounds",
