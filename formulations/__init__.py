@@ -6,19 +6,25 @@ from .labels import Labels, NoUnlabeledRowsWarning, read_labels
 from .program import Program
 from .relaxations import sdp, sdp_rlt, wellsvm
 from .s3vm import s3vm
+from .safety import Measure, s4vm, safer, safew, umvp
 from .svm import svm, svm_dual
 
 __all__ = [
     "EditError",
     "Labels",
+    "Measure",
     "NoUnlabeledRowsWarning",
     "Program",
     "TooLargeError",
     "read_labels",
     "s3vm",
+    "s4vm",
+    "safer",
+    "safew",
     "sdp",
     "sdp_rlt",
     "svm",
     "svm_dual",
+    "umvp",
     "wellsvm",
 ]
