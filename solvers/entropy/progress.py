@@ -48,7 +48,7 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
     P = implied if P is None else P
     dual = task.dual_value(point, S, log_partition)
     if task.has_intercept:
-        P = _with_class_shares(task, P)
+        P = with_class_shares(task, P)
     R, violation = task.residual(P), float(np.abs(task.share_residual(P)).max())
     pull = 1.0
     if task.prior.is_hard and R.size:
@@ -69,7 +69,7 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
     return Pair(point, S, P, R, float(primal), dual, float(violation), pull)
 
 
-def _with_class_shares(task: Task, P: Array) -> Array:
+def with_class_shares(task: Task, P: Array) -> Array:
     """The linear part of a Newton step on the intercept. It meets the shares exactly, if P stays positive."""
     weighted = task.row_weights * P
     hessian = np.diag(task.sample.pi @ P) - weighted.T @ P

@@ -12,7 +12,7 @@ from semicvx.formulations.arguments import Array
 
 from .compiled import compile_loop
 from .conjugate import conjugate_gradients
-from .progress import Progress
+from .progress import Progress, with_class_shares
 from .task import Point, Task
 
 _MOST_STEPS = 3000
@@ -51,10 +51,13 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
 
         momentum = max((norm - overlap) / previous, 0.0)
         slope, curvature, room = _turn(P, pi, uphill, guess, momentum, direction)
-        Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
-        length = max(slope, 0.0) / (curvature + np.vdot(direction, Kd) + np.vdot(dR, dR) / alpha)
+        length, Kd, dR = _newton_step(task, direction, slope, curvature)
         if length > _TO_THE_BOUNDARY * room:
-            length, n_blocked = _TO_THE_BOUNDARY * room, n_blocked + 1
+            bent = _bent(task, P, direction, length)
+            slope, curvature, room = _turn(P, pi, uphill, bent, 0.0, direction)
+            length, Kd, dR = _newton_step(task, direction, slope, curvature)
+            length = min(length, _TO_THE_BOUNDARY * room)
+            n_blocked += slope <= 0
         if slope <= 0:
             norm = math.inf  # drops the momentum
         W += length / alpha * dR
@@ -65,6 +68,20 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
         progress.check(point, P=P)
     if not progress.is_over:
         conjugate_gradients(task, progress, point)
+
+
+def _newton_step(task: Task, direction: Array, slope: float, curvature: float) -> tuple[float, Array, Array]:
+    """The step's length, and how a unit step changes K P and R."""
+    Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
+    curvature += np.vdot(direction, Kd) + np.vdot(dR, dR) / task.prior.alpha
+    return max(slope, 0.0) / max(curvature, 1e-300), Kd, dR
+
+
+def _bent(task: Task, P: Array, direction: Array, length: float) -> Array:
+    """The direction in which a step of this length stops short of zero, and keeps the constraints."""
+    target = np.maximum(P + length * direction, (1 - _TO_THE_BOUNDARY) * P)
+    target /= (target @ np.ones(P.shape[1]))[:, None]
+    return ((with_class_shares(task, target) if task.has_intercept else target) - P) / length
 
 
 def _feasible_start(task: Task, start: Point) -> Array | None:
