@@ -6,17 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
-from sklearn.utils.extmath import row_norms
+from sklearn.utils.extmath import randomized_svd, row_norms
 
 from .arguments import Array, one_of, whole
 from .errors import TooLargeError
 from .features import read_features, require_finite_norms
-from .neighbors import has_unit_rows, nearest_rows, with_empty_rows_apart
+from .neighbors import first_copies, has_unit_rows, nearest_rows, with_empty_rows_apart
 
 MOST_TREE_ROWS = 30_000
+N_TOPICS = 50
 
 _SHORTEST_EDGE = 0.1  # of the median length; duplicate rows would get infinite weights
+_SVD_STEPS = 5
 _DECAY = 6.0
 _NEAREST = 0.6  # of the reach; heavier edges between near duplicates would make solvers crawl
 
@@ -80,7 +83,8 @@ def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
     """Join each row to its nearest rows, with weights ``exp(-6 max(distance / reach, 0.6)^2)``.
 
     A row's reach is the distance to its farthest neighbour, so dense and thin regions are joined alike. An
-    edge that both its ends choose gets both weights.
+    edge that both its ends choose gets both weights. Copies of a row are joined to each other, and count
+    as one among anybody's neighbours, so they never form an island.
 
     Examples
     --------
@@ -88,10 +92,39 @@ def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
     [[0, 1], [2, 3]]
     """
     X = _measurable(X)
-    n, k = X.shape[0], min(whole("n_neighbors", n_neighbors), X.shape[0] - 1)
-    distances, neighbors = nearest_rows(X, k)
-    pairs = np.column_stack([np.repeat(np.arange(n), k), neighbors.ravel()])
-    return Graph.from_pairs(n, pairs, neighbor_weights(distances).ravel())
+    n, k = X.shape[0], whole("n_neighbors", n_neighbors)
+    distinct, group, sizes = np.unique(first_copies(X), return_inverse=True, return_counts=True)
+    by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
+    rank = np.argsort(by_group) - starts[group]  # of a row among its copies
+
+    rows, steps = np.nonzero(np.arange(1, min(k + 1, sizes.max())) < sizes[group, None])
+    groups, places = group[rows], rank[rows] + steps + 1
+    weights = neighbor_weights(np.zeros((len(rows), 1))).ravel()
+    if len(distinct) > 1:
+        distances, near = nearest_rows(X if len(distinct) == n else X[distinct], min(k, len(distinct) - 1))
+        # Many copies together pull a neighbour no harder than one row does.
+        pulls = neighbor_weights(distances) * np.minimum(sizes[near] / sizes[:, None], 1)
+        choosers = np.repeat(np.arange(n), near.shape[1])
+        rows, places = np.append(rows, choosers), np.append(places, rank[choosers])
+        groups, weights = np.append(groups, near[group]), np.append(weights, pulls[group])
+    chosen = by_group[starts[groups] + places % sizes[groups]]
+    return Graph.from_pairs(n, np.column_stack([rows, chosen]), weights)
+
+
+def topic_graph(X: Any, n_neighbors: int = 10) -> Graph:
+    """For documents: the sum of two `knn_graph`, by words and by angles among `N_TOPICS` latent topics.
+
+    Neighbours by words often share a few rare words and little else. Topics, the leading singular vectors,
+    also join documents that treat one subject in different words.
+    """
+    X = read_features(X).X
+    by_words = knn_graph(X, n_neighbors)
+    if min(X.shape) <= N_TOPICS:
+        return by_words
+    topics = randomized_svd(X, N_TOPICS, n_iter=_SVD_STEPS, random_state=0)[2]
+    by_topics = knn_graph(normalize(X @ topics.T), n_neighbors)
+    pairs = np.vstack([by_words.pairs, by_topics.pairs])
+    return Graph.from_pairs(X.shape[0], pairs, np.concatenate([by_words.weights, by_topics.weights]))
 
 
 def neighbor_weights(distances: Array) -> Array:
@@ -131,15 +164,17 @@ def spanning_tree(X: Any) -> Graph:
 
 
 def read_graph(graph: Any, X: Any, n_neighbors: int = 10) -> Graph:
-    """A graph over the rows of X, from "knn", "mst", a square matrix of similarities or a `Graph`."""
+    """A graph over the rows of X, from "knn", "topics", "mst", a matrix of similarities or a `Graph`."""
     if isinstance(graph, str):
-        is_tree = one_of("graph", graph, ("knn", "mst")) == "mst"
-        return spanning_tree(X) if is_tree else knn_graph(X, n_neighbors)
+        if one_of("graph", graph, ("knn", "topics", "mst")) == "mst":
+            return spanning_tree(X)
+        return (knn_graph if graph == "knn" else topic_graph)(X, n_neighbors)
     n = X.shape[0]
     shape = (graph.n_rows,) * 2 if isinstance(graph, Graph) else np.shape(graph)
     if shape != (n, n):
         raise ValueError(
-            f'graph must be "knn", "mst" or a {n} by {n} matrix over the rows of X; got shape {shape}. '
+            f'graph must be "knn", "topics", "mst" or a {n} by {n} matrix over the rows of X; '
+            f"got shape {shape}. "
             "Give a list of pairs as Graph.from_pairs(n_rows, pairs, weights)."
         )
     if isinstance(graph, Graph):

@@ -39,6 +39,24 @@ def nearest_rows(X: Any, k: int) -> tuple[Array, Array]:
     return _search(centred, k, _cells(centred, k))
 
 
+def first_copies(X: Any) -> Array:
+    """For each row, the number of the first row that equals it.
+
+    Examples
+    --------
+    >>> first_copies(np.array([[5.0], [1.0], [5.0]])).tolist()
+    [0, 1, 0]
+    """
+    mix = np.random.default_rng(0).normal(size=X.shape[1])
+    keys = X @ mix if sp.issparse(X) else np.einsum("ij,j->i", X, mix)  # BLAS may round equal rows apart
+    _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
+    firsts = firsts[group]
+    later = np.flatnonzero(firsts != np.arange(len(keys)))
+    unequal = later[np.ravel((X[later] != X[firsts[later]]).sum(axis=1)) > 0]
+    firsts[unequal] = unequal
+    return firsts
+
+
 def has_unit_rows(X: Any) -> bool:
     """Whether every row that is not empty has length one, as after tf-idf."""
     squares = row_norms(X, squared=True)

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from scipy.special import softmax
+from sklearn.preprocessing import normalize
 
 PRIORS = ["gaussian", "laplacian", "exponential", "box_l2", "box_l1"]
 
@@ -22,3 +24,12 @@ def assert_same_optimum(*results):
     assert [result.status for result in results] == ["optimal"] * len(results)
     for result in results[1:]:
         assert result.value == pytest.approx(results[0].value, rel=1e-6, abs=1e-7)
+
+
+def documents(n=300, n_words=600, seed=0):
+    """Unit rows of eight words each, most of them from the half of the words that their class prefers."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % 2
+    halves = np.where(rng.random((n, 8)) < 0.9, y[:, None], 1 - y[:, None])
+    words = halves * (n_words // 2) + (n_words // 2 * rng.random((n, 8)) ** 2).astype(int)
+    counts = sp.csr_array((np.ones(8 * n), (np.repeat(np.arange(n), 8), words.ravel())), shape=(n, n_words))
+    return normalize(counts), y

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from maxent_cases import documents
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import normalize
 
 from semicvx import TooLargeError
-from semicvx.formulations import Graph, knn_graph, neighbors, spanning_tree
+from semicvx.formulations import Graph, knn_graph, neighbors, spanning_tree, topic_graph
 from semicvx.formulations.graphs import read_graph
 
 X = np.random.default_rng(0).normal(size=(900, 5))
@@ -60,3 +61,11 @@ def test_equalized_rows_have_the_same_degree():
         .adjacency.sum(axis=1)
     )
     assert degrees[0] == pytest.approx(degrees[3]) and degrees[4] == 0
+
+
+def test_topics_add_edges_within_classes_to_those_by_words():
+    X, y = documents()
+    by_words, by_both = knn_graph(X), topic_graph(X)
+    assert set(map(tuple, by_words.pairs)) < set(map(tuple, by_both.pairs))
+    assert by_both.weights @ np.equal(*y[by_both.pairs].T) > 0.7
+    assert_array_equal(topic_graph(X[:40]).pairs, knn_graph(X[:40]).pairs)  # too few rows for topics

@@ -1,6 +1,6 @@
 """Maximum entropy, and the graph programs that are its limits."""
 
-from ..graphs import Graph, knn_graph, spanning_tree
+from ..graphs import Graph, knn_graph, spanning_tree, topic_graph
 from .dual import maxent_dual
 from .limits import harmonic, mincut
 from .primal import maxent
@@ -18,5 +18,6 @@ __all__ = [
     "maxent_dual",
     "mincut",
     "spanning_tree",
+    "topic_graph",
     "with_prior",
 ]
