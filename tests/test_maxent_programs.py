@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from maxent_cases import PRIORS, assert_same_optimum, blobs, probabilities
+from maxent_cases import PRIORS, assert_same_optimum, blobs, documents, probabilities
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
@@ -40,8 +40,11 @@ def test_primal_dual_native_and_cvxpy_agree(prior, setting):
     }
     primal, dual = maxent(X, y, **parameters), maxent_dual(X, y, **parameters)
     native, conic = exactly(dual), solve(primal, backend="cvxpy")
-    assert_same_optimum(native, exactly(primal), conic, solve(dual, backend="cvxpy"))
-    assert (native.backend, native.certificate, conic.backend) == ("native", "verified", "cvxpy")
+    conic_dual = solve(dual, backend="cvxpy")
+    assert_same_optimum(native, exactly(primal), conic, conic_dual)
+    assert (native.backend, conic.backend) == ("native", "cvxpy")
+    assert native.certificate == conic.certificate == conic_dual.certificate == "verified"
+    assert conic_dual.bound - 1e-7 <= native.value <= conic.bound + 1e-7
     assert_allclose(native["P"], conic["P"], atol=1e-3)
     assert all(variable.value is None for variable in primal.variables.values())
     # The native point, put into the declared dual, has the reported value.
@@ -238,3 +241,12 @@ def test_results_pickle_and_programs_print():
 def test_bad_arguments_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         maxent(X, y, **bad)
+
+
+@pytest.mark.parametrize("graph", ["knn", "mst"])
+def test_probabilities_near_zero_do_not_hold_up_the_primal_steps(graph):
+    X, truth = documents()
+    program = maxent(X, np.where(np.arange(300) < 10, truth, np.nan), graph=graph, gamma=3000, alpha=1e-5)
+    result = solve(program)
+    assert_same_optimum(result, solve(program, "cg"))
+    assert result["P"][10:].min() < 1e-7 and result.iterations < 300

@@ -29,7 +29,11 @@ def maxent_dual(X: Any, y: Any, **parameters: Any) -> Program:
     >>> list(maxent_dual([[-2.0], [2.0]], ["no", "yes"], prior="laplacian").parts)
     ['log partition', 'moments', 'class shares', 'prior']
     """
-    primal = maxent(X, y, **parameters)
+    return dual_of(maxent(X, y, **parameters))
+
+
+def dual_of(primal: Program) -> Program:
+    """The dual of an unedited `maxent` program."""
     family, prior = primal.family, primal.parts["prior"].record
     assert isinstance(family, MaxEntPrimal) and isinstance(prior, Prior)
     sample, smoothness, similar = family.sample, family.smoothness, family.similar_classes

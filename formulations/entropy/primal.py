@@ -8,7 +8,7 @@ import cvxpy as cp
 from ..labels import Labels
 from ..program import Part, Program, constraint, term
 from .priors import Prior, read_prior
-from .reading import one_hot, read_rows, read_sample, read_similar_classes, read_smoothness
+from .reading import one_hot, read_rows, read_sample, read_similar_classes, read_smoothness, read_switch
 from .records import ClassShares, Essential, MaxEntFamily, MaxEntPrimal, Sample, Smoothness
 
 
@@ -60,9 +60,10 @@ def maxent(
         The total weight ``pi`` of the labeled rows. None weighs all rows alike. 1 is the supervised program,
         which covers the labeled rows only.
     class_prior
-        Known class shares, in sorted order or as a dictionary. None takes the labeled rows' shares.
+        Known class shares, in sorted order or as a dictionary. None takes the labeled rows' shares. In a
+        supervised program they weight the rows.
     graph, n_neighbors
-        None, "knn", "mst", a square matrix of similarities between rows, or a `Graph`.
+        None, "knn", "topics", "mst", a square matrix of similarities between rows, or a `Graph`.
     gamma, graph_penalty
         The graph's strength, and "squared" or "absolute" differences along its edges.
     equalize
@@ -84,13 +85,16 @@ def maxent(
     labels, n_classes = sample.labels, len(sample.q)
     penalty = read_prior(prior, alpha, width, slack_cost, (X.shape[1], n_classes))
     smoothness = read_smoothness(graph, X, n_neighbors, gamma, graph_penalty)
-    if smoothness and equalize:
+    if read_switch("equalize", equalize) and smoothness:
         smoothness = replace(smoothness, graph=smoothness.graph.equalized(labels.labeled))
     similar = read_similar_classes(class_similarity, n_classes)
-    is_clamped = graph is not None and len(labels.unlabeled) > 0 if clamp is None else bool(clamp)
+    is_clamped = (
+        graph is not None and len(labels.unlabeled) > 0 if clamp is None else read_switch("clamp", clamp)
+    )
     if is_clamped and len(labels.unlabeled) == 0:
         raise ValueError("clamp=True leaves nothing to solve for without unlabeled rows. Pass clamp=False.")
-    return primal_of(MaxEntPrimal(sample, bool(intercept), is_clamped, smoothness, similar), penalty)
+    has_intercept = read_switch("intercept", intercept)
+    return primal_of(MaxEntPrimal(sample, has_intercept, is_clamped, smoothness, similar), penalty)
 
 
 def primal_of(family: MaxEntFamily, prior: Prior) -> Program:

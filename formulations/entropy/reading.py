@@ -27,12 +27,20 @@ def read_sample(X: Any, labels: Labels, labeled_share: Any, class_prior: Any) ->
         raise ValueError(f"labeled_share must be at most 1, which is the supervised fit; got {share!r}.")
     if share == 1 and n_labeled < n:
         X, labels = X[labels.labeled], Labels(labels.classes, labels.codes[labels.labeled])
+    q = labeled_shares(labels) if class_prior is None else _read_shares(class_prior, labels.classes.tolist())
     if len(labels.unlabeled):
         pi = np.where(labels.codes < 0, (1 - share) / (n - n_labeled), share / n_labeled)
-    else:
+    elif class_prior is None:
         pi = np.full(n_labeled, 1 / n_labeled)
-    q = labeled_shares(labels) if class_prior is None else _read_shares(class_prior, labels.classes.tolist())
+    else:  # with equal weights, even the labels themselves would miss the moments and the shares
+        pi = (q / np.bincount(labels.codes))[labels.codes]
     return Sample(X, labels, pi, q, class_prior is not None)
+
+
+def read_switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
 
 
 def labeled_shares(labels: Labels) -> Array:

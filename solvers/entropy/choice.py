@@ -22,12 +22,14 @@ _STRONG_GRAPH = 100.0
 
 def choose_algorithm(task: Task) -> Algorithm:
     is_text_like = task.is_likelihood and sp.issparse(task.X) and task.X.nnz > _FEW_ENTRIES
+    is_stiff = task.smoothness is not None and task.smoothness.gamma >= _STRONG_GRAPH and not task.has_cut
+    if is_stiff and task.prior.name != "none":
+        return primal_gradients
     if not task.prior.is_smooth or task.has_cut:
         return coordinate_descent if is_text_like else accelerated_gradients
     if is_text_like and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
         return row_ascent
-    is_stiff = task.smoothness is not None and task.smoothness.gamma >= _STRONG_GRAPH
-    return primal_gradients if is_stiff and task.prior.alpha else conjugate_gradients
+    return conjugate_gradients
 
 
 def unmet_need(method: str, task: Task) -> str | None:

@@ -52,7 +52,7 @@ def generate_with_cvxpy(program: Program, task: Task, settings: Settings) -> Res
             )
         else:
             relaxed = _on_fewer_features(program, narrow)
-        result = solve_declared(relaxed, settings)
+        result = solve_declared(relaxed, task, settings)
         R, iterations = task.residual(result["P"]), iterations + result.iterations
         rounds.append({"features": len(active), "dual": result.value, "seconds": settings.elapsed})
         grown = _with_violated(task, R, active, (settings.tolerance or CONVEX_TOLERANCE) / 10)

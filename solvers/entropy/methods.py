@@ -23,6 +23,7 @@ from .coordinate import coordinate_descent
 from .declared import solve_declared
 from .feasibility import BoxTooNarrow, narrowest_box, require_solvable, with_advice
 from .generation import generate_natively, generate_with_cvxpy
+from .newton import proximal_newton, suits_newton
 from .progress import Progress
 from .task import Point, Task, read_task
 
@@ -66,8 +67,10 @@ def method_named(name: str) -> Callable[..., Result]:
                 result = _result(program, progress)
             elif name == "generation":
                 result = generate_with_cvxpy(program, task, settings)
+            elif settings.backend == "auto" and not settings.solver and suits_newton(program, task):
+                result = proximal_newton(program, task, settings, whole("max_iterations", max_iterations))
             else:
-                result = solve_declared(program, settings)
+                result = solve_declared(program, task, settings, verify=not edits)
         except BoxTooNarrow as failure:
             raise with_advice(failure, _least_width(program, task, settings)) from None
         except NoSolution:

@@ -1,4 +1,4 @@
-"""Conjugate gradients on the primal, for the Gaussian prior with a strong graph.
+"""Conjugate gradients on the primal, for a strong graph.
 
 The graph then makes the primal nearly quadratic, with a diagonal that preconditions it well. The dual's
 condition number grows with gamma instead.
@@ -10,30 +10,35 @@ import numpy as np
 
 from semicvx.formulations.arguments import Array
 
+from .accelerated import accelerated_gradients
 from .compiled import compile_loop
 from .conjugate import conjugate_gradients
+from .moments import MomentPrice
 from .progress import Progress, with_class_shares
 from .task import Point, Task
 
 _MOST_STEPS = 3000
 _MOST_BLOCKED_STEPS = 400
 _TO_THE_BOUNDARY = 0.5
+_SETTLED = 1.0
 
 
 def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
     """Every step keeps the constraints. If probabilities near zero block the steps, the dual takes over."""
     P = _feasible_start(task, start)
+    on_the_dual = conjugate_gradients if task.prior.is_smooth else accelerated_gradients
     if P is None:
-        return conjugate_gradients(task, progress, start)
+        return on_the_dual(task, progress, start)
     assert task.smoothness is not None
-    pi, alpha, is_free = task.sample.pi, task.prior.alpha, task.clamped < 0
+    pi, is_free = task.sample.pi, task.clamped < 0
     diagonal = task.smoothness.gamma * task.smoothness.graph.laplacian.diagonal()
-    W, b, KP = task.residual(P) / alpha, np.zeros_like(start.b), task.couple(P)
+    price, b, KP = MomentPrice(task, P, start.W), np.zeros_like(start.b), task.couple(P)
     uphill, scales, guess, direction, logs = (np.zeros_like(P) for _ in range(5))
     norm, threshold, n_blocked = math.inf, progress.tolerance, 0
     for _ in range(_MOST_STEPS):
         np.log(np.maximum(P, 1e-300, out=logs), out=logs)
-        value = -alpha / 2 * np.vdot(W, W)
+        W = price.W
+        value = task.prior.weight_cost(W) - np.vdot(W, price.R)
         spread = task.features.times(W)
         value += _gradient(P, logs, KP, pi, diagonal, is_free, spread, uphill, scales)
         if task.has_intercept:  # the multiplier under which the step keeps the class shares
@@ -43,38 +48,45 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
         norm, overlap, gap = _precondition(P, pi, b, uphill, scales, guess)
         point = Point(W, b, P, start.Z)
         progress.log(value + gap)
-        if gap <= threshold * abs(value):
+        is_settled = gap < _SETTLED * price.drift()
+        if gap <= threshold * abs(value) or is_settled:
             progress.check(Point(*map(np.array, point)), P=P.copy())
-            threshold = gap / max(abs(value), 1e-300) / 2
+            threshold = min(threshold, gap / max(abs(value), 1e-300) / 2)
         if progress.is_over or n_blocked > _MOST_BLOCKED_STEPS or not norm > 1e-30:
             break
+        if is_settled:
+            price.move_anchor()
+            norm = math.inf
+            continue
 
         momentum = max((norm - overlap) / previous, 0.0)
         slope, curvature, room = _turn(P, pi, uphill, guess, momentum, direction)
-        length, Kd, dR = _newton_step(task, direction, slope, curvature)
+        length, Kd, dR = _newton_step(task, price, direction, slope, curvature)
         if length > _TO_THE_BOUNDARY * room:
             bent = _bent(task, P, direction, length)
             slope, curvature, room = _turn(P, pi, uphill, bent, 0.0, direction)
-            length, Kd, dR = _newton_step(task, direction, slope, curvature)
+            length, Kd, dR = _newton_step(task, price, direction, slope, curvature)
             length = min(length, _TO_THE_BOUNDARY * room)
             n_blocked += slope <= 0
         if slope <= 0:
             norm = math.inf  # drops the momentum
-        W += length / alpha * dR
+        price.advance(length * dR)
         KP += np.multiply(Kd, length, out=Kd)
         P += np.multiply(direction, length, out=Kd)
         progress.iterations += 1
     if not progress.is_solved:
         progress.check(point, P=P)
     if not progress.is_over:
-        conjugate_gradients(task, progress, point)
+        on_the_dual(task, progress, point)
 
 
-def _newton_step(task: Task, direction: Array, slope: float, curvature: float) -> tuple[float, Array, Array]:
+def _newton_step(
+    task: Task, price: MomentPrice, direction: Array, slope: float, curvature: float
+) -> tuple[float, Array, Array]:
     """The step's length, and how a unit step changes K P and R."""
     Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
-    curvature += np.vdot(direction, Kd) + np.vdot(dR, dR) / task.prior.alpha
-    return max(slope, 0.0) / max(curvature, 1e-300), Kd, dR
+    length = price.step_length(dR, slope, curvature + np.vdot(direction, Kd)) if slope > 0 else 0.0
+    return length, Kd, dR
 
 
 def _bent(task: Task, P: Array, direction: Array, length: float) -> Array:

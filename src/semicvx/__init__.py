@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .relaxed import SDPSVM as SDPSVM
     from .relaxed import WellSVM as WellSVM
     from .solvers import Result as Result
+    from .solvers import prior_path as prior_path
     from .solvers import solve as solve
     from .svm import SVM as SVM
     from .tsvm import TSVM as TSVM
@@ -40,6 +41,7 @@ _HOMES = {
     "formulations": "formulations",
     "hide_labels": "model_selection",
     "plots": "plots",
+    "prior_path": "solvers",
     "solve": "solvers",
 }
 __all__ = list(_HOMES)
