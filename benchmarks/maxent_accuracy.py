@@ -18,6 +18,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from semicvx import TSVM, MaxEnt, formulations, hide_labels
 from semicvx.formulations.neighbors import nearest_rows, with_empty_rows_apart
+from semicvx.maxent_defaults import is_text
 
 DRAWS = 12
 TASKS = " ".join(f"{name}:{n}" for name in ("optdigits", "webkb", "newsgroups") for n in (10, 30, 100))
@@ -35,23 +36,27 @@ def load(folder, name):
 
 
 def methods(X):
-    """Functions from partial labels to all labels. Graphs are built once, from the same neighbours."""
+    """Functions from partial labels to all labels. Each graph is built once."""
     distances, rows = nearest_rows(with_empty_rows_apart(X), 10)
     with_itself = np.column_stack([np.arange(len(rows)), rows]), np.pad(distances, ((0, 0), (1, 0)))
     weights = graphlearning.weightmatrix.knn(None, 10, knn_data=(with_itself[0], with_itself[1] + 1e-12))
     starts = np.arange(0, with_itself[0][:, :10].size + 1, 10)
     adjacency = sp.csr_matrix((np.ones(starts[-1]), with_itself[0][:, :10].ravel(), starts))
-    knn, tree = formulations.knn_graph(X), functools.cache(lambda: formulations.spanning_tree(X))
+    default = functools.cache(lambda: (formulations.topic_graph if is_text(X) else formulations.knn_graph)(X))
+    tree = functools.cache(lambda: formulations.spanning_tree(X))
 
     def ours(model):
         return lambda partial: model.fit(X, partial).transduction_
 
-    def on_graph(learner):
+    def on_graph(learner, matrix=lambda: weights):
         def label(partial):
             known = np.flatnonzero(~np.isnan(partial))
-            return learner(weights).fit_predict(known, partial[known].astype(int))
+            return learner(matrix()).fit_predict(known, partial[known].astype(int))
 
         return label
+
+    def default_weights():
+        return sp.csr_matrix(default().adjacency / default().weights.max())
 
     def spreading(partial):
         model = LabelSpreading(lambda *_: adjacency, alpha=0.9, max_iter=200)
@@ -61,8 +66,12 @@ def methods(X):
         known = ~np.isnan(partial)
         return MultinomialNB(alpha=0.1).fit(X[known], partial[known]).predict(X)
 
+    for_text = {
+        "naive Bayes": naive_bayes,
+        "Poisson on topics": on_graph(graphlearning.ssl.poisson, default_weights),
+    }
     return {
-        "MaxEnt": ours(MaxEnt(graph=knn, equalize=True)),
+        "MaxEnt": lambda partial: MaxEnt(graph=default(), equalize=True).fit(X, partial).transduction_,
         "Laplace": on_graph(graphlearning.ssl.laplace),
         "Poisson": on_graph(graphlearning.ssl.poisson),
         "LabelSpreading": spreading,
@@ -71,7 +80,7 @@ def methods(X):
         "inequality": ours(MaxEnt("box_l2", graph=None, labeled_share=0.5)),
         "tree": lambda partial: MaxEnt(graph=tree()).fit(X, partial).transduction_,
         "TSVM": ours(TSVM()),
-        **({"naive Bayes": naive_bayes} if sp.issparse(X) else {}),
+        **(for_text if sp.issparse(X) else {}),
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from maxent_cases import PRIORS, blobs
+from maxent_cases import PRIORS, blobs, documents
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_moons
@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from semicvx import MaxEnt, NoUnlabeledRowsWarning, SemiSupervisedKFold, hide_labels
+from semicvx.maxent_defaults import automatic_alpha, is_text
 
 X, y = blobs(n=60, n_labeled=12)
 
@@ -45,6 +46,23 @@ def test_the_graph_labels_two_moons_and_new_rows_where_the_baseline_fails():
     assert np.mean(model.transduction_ == truth[:300]) > 0.98 and model.score(X[300:], truth[300:]) > 0.98
     assert model.baseline_.score(X[300:], truth[300:]) < 0.95
     assert model.n_changed_ > 0 and model.report_.startswith(f"{model.n_changed_} of 296")
+
+
+def test_documents_get_the_topic_graph_whether_sparse_or_dense():
+    words, truth = documents()
+    partial = hide_labels(truth, 20, random_state=0)
+    model = MaxEnt().fit(words, partial)
+    assert_array_equal(
+        model.transduction_scores_, MaxEnt(graph="topics").fit(words, partial).transduction_scores_
+    )
+    assert np.mean(model.transduction_ == truth) > np.mean(model.baseline_.transduction_ == truth) + 0.05
+    assert is_text(words.toarray()) and not is_text(2 * words) and not is_text(X)
+
+
+def test_words_count_more_as_labels_are_added_and_other_features_do_not():
+    words = documents()[0]
+    assert automatic_alpha(words, 100, True, True) < automatic_alpha(words, 10, True, True) / 10
+    assert automatic_alpha(X, 100, True, True) == automatic_alpha(X, 10, True, True)
 
 
 def test_principal_components_keep_the_accuracy_and_the_original_width():

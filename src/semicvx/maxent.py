@@ -1,6 +1,7 @@
 """Maximum entropy as an estimator."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +15,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import formulations
 from .base import PartlyLabeledMixin, apply_edit, change_report, require_solved
 from .formulations import Labels, Program, read_labels
-from .formulations.arguments import Array, whole
+from .formulations.arguments import Array, positive, whole
+from .formulations.entropy.dual import dual_of
 from .formulations.entropy.reading import labeled_shares
 from .formulations.features import MATRIX_FORMAT, features_of
+from .formulations.graphs import Graph, read_graph
 from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from .graph_extension import GraphExtension
-from .maxent_defaults import automatic_alpha, automatic_widths, shrunken_shares
+from .maxent_defaults import automatic_alpha, automatic_widths, is_text, shrunken_shares, with_islands
 from .solvers import solve
 
 _COMPONENTS = 50
-_PASSED_ON = ("prior", "slack_cost", "n_neighbors", "gamma", "graph_penalty", "class_similarity")
+_PILOT_TOLERANCE = 1e-3
+_PASSED_ON = ("slack_cost", "gamma", "graph_penalty", "class_similarity")
 
 
 class MaxEnt(PartlyLabeledMixin, BaseEstimator):
@@ -37,21 +41,25 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
     prior, slack_cost, labeled_share, n_neighbors, gamma, graph_penalty, clamp, class_similarity, unlabeled
         As in `formulations.maxent`.
     alpha, width
-        As there, or "auto", which follows the spread of X.
+        As there, or "auto", which follows the spread of X. With unlabeled rows, a hard box is then
+        wide enough to be feasible.
     graph
-        "knn", "mst", a square matrix or a `Graph` over the training rows, or None. With None the unlabeled
-        rows count only if ``labeled_share`` is given, since without a graph they seldom help.
+        "knn", "topics", "mst", a square matrix or a `Graph` over the training rows, or None. "auto" is
+        "topics" for rows like tf-idf and "knn" for others. With None the unlabeled rows count only if
+        ``labeled_share`` is given, since without a graph they seldom help.
     equalize
-        As in `formulations.maxent`. By default only the "knn" graph is equalized.
+        As in `formulations.maxent`. By default only the "knn" and "topics" graphs are equalized.
     intercept
         Whether to impose the class shares. "auto" does, unless most rows of a graph are labeled.
     class_prior
         Known shares, None for the labeled rows', or "auto": those, moved towards equal shares as far as
-        chance explains their differences.
+        chance explains their differences. A class gets at least the graph's components that hold its labels
+        alone.
     n_components
         Fit on so many principal components of a dense X. "auto" takes 50 for a graph of over 20,000 rows.
     edit
-        A function from program to program, applied before solving.
+        A function from program to program, applied before solving. It gets `formulations.maxent`, or
+        `formulations.maxent_dual` if it asks for a variable that only the dual has, such as ``W``.
     method, backend, solver, tolerance, time_limit, random_state
         As in `solve`.
 
@@ -82,7 +90,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         alpha: float | str = "auto",
         width: Any = "auto",
         slack_cost: float = 1.0,
-        graph: Any = "knn",
+        graph: Any = "auto",
         n_neighbors: int = 10,
         gamma: float = 3000.0,
         graph_penalty: str = "squared",
@@ -173,23 +181,29 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 
     def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
         graph = self.graph if len(labels.unlabeled) else None
+        if _is_auto(graph):
+            graph = "topics" if is_text(X) else "knn"
+        is_of_neighbors = isinstance(graph, str) and graph in ("knn", "topics")
+        graph = None if graph is None else read_graph(graph, X, self.n_neighbors)
         share = 1.0 if graph is None and self.labeled_share is None else self.labeled_share
         self._is_semi_supervised = len(labels.unlabeled) > 0 and share != 1
-        program = formulations.maxent(
-            features_of(X, "linear", None, 0, 0.0),
+        program = self._program(
+            X,
             labels,
-            graph=graph,
+            graph,
             labeled_share=share,
-            equalize=isinstance(graph, str) and graph == "knn" if self.equalize is None else self.equalize,
+            equalize=is_of_neighbors if self.equalize is None else self.equalize,
             clamp=self.clamp if self._is_semi_supervised else False,
             **{name: getattr(self, name) for name in _PASSED_ON},
-            **self._prior_numbers(X, labels, graph is not None),
-            **self._class_shares(labels, share),
+            **self._class_shares(labels, share, graph),
         )
         rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         settings = {name: getattr(self, name) for name in ("backend", "solver", "tolerance", "time_limit")}
-        program = apply_edit(self.edit, program, side_info, X.shape[0], rows)
+        try:
+            program = apply_edit(self.edit, program, side_info, X.shape[0], rows)
+        except KeyError:  # the weights are variables of the dual alone
+            program = apply_edit(self.edit, dual_of(program), side_info, X.shape[0], rows)
         self.result_ = result = solve(program, self.method, random_state=seed, **settings)
         require_solved([result])
 
@@ -199,30 +213,48 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.transduction_scores_ = P = P / P.sum(axis=1, keepdims=True)
         self.transduction_ = self.classes_[np.where(labels.codes < 0, P.argmax(axis=1), labels.codes)]
         # The weights alone give P only if nothing else in the program acts on single rows.
-        is_linear = graph is None and self.class_similarity is None and self.edit is None
+        is_linear = graph is None and self.class_similarity is None and not _edits_rows(program)
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
 
-    def _prior_numbers(self, X: Any, labels: Labels, has_graph: bool) -> dict[str, Any]:
-        numbers = {"alpha": self.alpha, "width": self.width}
-        if self.prior in ("gaussian", "box_l2") and _is_auto(self.alpha):
-            numbers["alpha"] = automatic_alpha(X, self._is_semi_supervised, has_graph)
-        if self.prior not in ("gaussian", "none", None) and _is_auto(self.width):
-            may_be_empty = self._is_semi_supervised and self.prior in ("laplacian", "exponential")
-            numbers["width"] = automatic_widths(X, labels, may_be_empty)
-        return numbers
+    def _program(self, X: Any, labels: Labels, graph: Graph | None, **parameters: Any) -> Program:
+        build = partial(
+            formulations.maxent, features_of(X, "linear", None, 0, 0.0), labels, graph=graph, **parameters
+        )
+        usual_alpha = partial(
+            automatic_alpha, X, len(labels.labeled), self._is_semi_supervised, graph is not None
+        )
+        alpha: Any = self.alpha
+        width = self.width
+        if self.prior in ("gaussian", "box_l2") and _is_auto(alpha):
+            alpha = usual_alpha()
+        if self.prior not in ("gaussian", "none", None) and _is_auto(width):
+            width = automatic_widths(X, labels)
+            if self._is_semi_supervised and self.prior in ("laplacian", "exponential"):
+                # A hard box may hold no solution. One around another fit's residuals holds that fit.
+                pilot = solve(
+                    build(alpha=usual_alpha()), tolerance=_PILOT_TOLERANCE, time_limit=self.time_limit
+                )
+                width = width + np.abs(pilot["R"]).max(axis=1) if pilot.variables else width
+        return build(prior=self.prior, alpha=alpha, width=width)
 
-    def _class_shares(self, labels: Labels, share: float | None) -> dict[str, Any]:
+    def _class_shares(self, labels: Labels, share: float | None, graph: Graph | None) -> dict[str, Any]:
         if not (_is_auto(self.intercept) or isinstance(self.intercept, bool | np.bool_)):
             raise ValueError(f'intercept must be True, False or "auto", got {self.intercept!r}.')
         # A few unlabeled rows need not have the labeled rows' shares, and clamping would force them to.
         is_forced = self._is_semi_supervised and len(labels.unlabeled) < len(labels.labeled)
-        intercept = not (is_forced and self.graph is not None) if _is_auto(self.intercept) else self.intercept
+        intercept = not (is_forced and graph is not None) if _is_auto(self.intercept) else self.intercept
         if not _is_auto(self.class_prior):
             return {"intercept": intercept, "class_prior": self.class_prior}
         if not self._is_semi_supervised:
             return {"intercept": intercept}
-        weight = len(labels.labeled) / len(labels.codes) if share is None else min(share, 1)
-        shares = weight * labeled_shares(labels) + (1 - weight) * shrunken_shares(labels)
+        weight = (
+            len(labels.labeled) / len(labels.codes)
+            if share is None
+            else min(positive("labeled_share", share), 1)
+        )
+        guess = shrunken_shares(labels)
+        guess = guess if graph is None else with_islands(guess, labels, graph)
+        shares = weight * labeled_shares(labels) + (1 - weight) * guess
         return {"intercept": intercept, "class_prior": shares}
 
     def _principal_axes(self, X: Any, has_graph: bool) -> Array | None:
@@ -244,6 +276,11 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         if not self._is_semi_supervised:
             why = "without a graph or a labeled_share, the unlabeled rows take no part"
         return change_report(self.n_changed_, n_unlabeled, why)
+
+
+def _edits_rows(program: Program) -> bool:
+    edits = (part for part in program.parts.values() if part.record is None)
+    return program.maximize and any(program["P"].id in part.variable_ids() for part in edits)
 
 
 def _is_auto(value: Any) -> bool:

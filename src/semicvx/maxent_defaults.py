@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import row_norms
 
 from .formulations import Labels
 from .formulations.arguments import Array
 from .formulations.entropy.reading import labeled_shares
 from .formulations.features import require_finite_norms
+from .formulations.graphs import N_TOPICS, Graph
+from .formulations.neighbors import has_unit_rows
 
 # For rows whose variances sum to one.
 _SUPERVISED_ALPHA = 0.001
@@ -18,26 +21,39 @@ _GRAPH_ALPHA = 10.0  # times the square of the largest principal variance
 _WIDTH = 0.1  # of the standard error of a moment
 _POWER_STEPS = 12
 
+_TEXT_DENSITY = 0.1
+_FEW_LABELS, _MANY_LABELS = 10, 500  # between them, alpha for text falls with this power of their number
+_TEXT_DECAY = 1.5
 
-def automatic_alpha(X: Any, is_semi_supervised: bool, has_graph: bool) -> float:
-    """Beside a graph, features count most where variance is spread thin and neighbours are poor."""
+
+def is_text(X: Any) -> bool:
+    """Whether X is like tf-idf: rows of length one over many features, nearly all of them zero."""
+    if X.shape[1] <= N_TOPICS or not has_unit_rows(X):
+        return False
+    n_entries = X.count_nonzero() if sp.issparse(X) else np.count_nonzero(X)
+    return bool(n_entries <= _TEXT_DENSITY * X.shape[0] * X.shape[1])
+
+
+def automatic_alpha(X: Any, n_labeled: int, is_semi_supervised: bool, has_graph: bool) -> float:
+    """Beside a graph, features count most where variance is spread thin and neighbours are poor.
+
+    In text they count more as labels are added: the words' moments get better, and the graph does not.
+    """
     total = float(_variances(X).sum())
     if total == 0:
         return 1.0
     if has_graph:
-        return _GRAPH_ALPHA * total * max(_top_variance(X) / total, 1 / X.shape[1]) ** 2
+        alpha = _GRAPH_ALPHA * total * max(_top_variance(X) / total, 1 / X.shape[1]) ** 2
+        growth = min(max(n_labeled, _FEW_LABELS), _MANY_LABELS) / _FEW_LABELS
+        return alpha / growth**_TEXT_DECAY if is_text(X) else alpha
     return total * (_SEMI_SUPERVISED_ALPHA if is_semi_supervised else _SUPERVISED_ALPHA)
 
 
-def automatic_widths(X: Any, labels: Labels, may_be_empty: bool) -> Array:
-    """A share of each moment's standard error, or a wide box where a narrow one may be infeasible."""
-    n_labeled, shares = len(labels.labeled), labeled_shares(labels)
+def automatic_widths(X: Any, labels: Labels) -> Array:
+    """A share of each moment's standard error."""
     deviations = np.sqrt(_variances(X))
-    errors = np.maximum(deviations, deviations.mean() or 1.0) / np.sqrt(n_labeled * len(shares))
-    if not may_be_empty:
-        return _WIDTH * errors
-    shift = np.ravel(X[labels.labeled].mean(axis=0)) - np.ravel(X.mean(axis=0))
-    return 2 * errors + np.abs(shift) * shares.max()
+    n_moments = len(labels.labeled) * len(labels.classes)
+    return _WIDTH * np.maximum(deviations, deviations.mean() or 1.0) / np.sqrt(n_moments)
 
 
 def shrunken_shares(labels: Labels) -> Array:
@@ -46,6 +62,17 @@ def shrunken_shares(labels: Labels) -> Array:
     chi_square = len(labels.labeled) * n_classes * np.square(shares - 1 / n_classes).sum()
     trust = 1 - 2 * (n_classes - 1) / max(chi_square, 2 * (n_classes - 1))
     return trust * shares + (1 - trust) / n_classes
+
+
+def with_islands(shares: Array, labels: Labels, graph: Graph) -> Array:
+    """The unlabeled rows' shares, raised where a class has more rows on components of its own."""
+    n_components, component = connected_components(graph.adjacency, directed=False)
+    is_present = np.zeros((n_components, len(shares)), dtype=bool)
+    is_present[component[labels.labeled], labels.codes[labels.labeled]] = True
+    sizes = np.bincount(component[labels.unlabeled], minlength=n_components) / len(labels.unlabeled)
+    floors = (sizes * (is_present.sum(axis=1) == 1)) @ is_present
+    spare = np.maximum(shares - floors, 0)
+    return floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
 
 
 def _variances(X: Any) -> Array:
