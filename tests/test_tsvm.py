@@ -75,7 +75,7 @@ def test_compare_prints_each_method_beside_the_baseline():
     rows = [line.split() for line in output.splitlines() if line.startswith(("supervised", "TSVM"))]
     assert len(rows) >= 4
     for row in rows:
-        assert float(row[-3]) == pytest.approx(float(row[-4]) - float(rows[0][-4]), abs=0.11)
+        assert float(row[-5]) == pytest.approx(float(row[-6]) - float(rows[0][-6]), abs=0.11)
 
 
 def test_compare_refuses_too_few_labels():

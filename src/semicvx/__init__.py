@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from . import formulations as formulations
     from . import plots as plots
     from .bounds import compare_relaxations as compare_relaxations
+    from .comparison import compare as compare
     from .formulations import EditError as EditError
     from .formulations import NoUnlabeledRowsWarning as NoUnlabeledRowsWarning
     from .formulations import Program as Program
     from .formulations import TooLargeError as TooLargeError
+    from .learners import MinusOne as MinusOne
     from .maxent import MaxEnt as MaxEnt
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "EditError": "formulations",
     "MaxEnt": "maxent",
+    "MinusOne": "learners",
     "NoUnlabeledRowsWarning": "formulations",
     "Program": "formulations",
     "Result": "solvers",
@@ -37,6 +40,7 @@ _HOMES = {
     "TablePreparation": "preparation",
     "TooLargeError": "formulations",
     "WellSVM": "relaxed",
+    "compare": "comparison",
     "compare_relaxations": "bounds",
     "formulations": "formulations",
     "hide_labels": "model_selection",

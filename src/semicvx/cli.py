@@ -18,8 +18,7 @@ def main() -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the draws.")
 def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
     """Hide all but a few labels, and show each method beside the supervised baseline."""
-    from . import datasets
-    from .comparison import accuracy_table, standard_methods
+    from . import comparison, datasets
 
     example = getattr(datasets, data)()
     n_rows, n_classes = len(example.y), len(set(example.y))
@@ -30,14 +29,11 @@ def compare(data: str, labels: int | None, draws: int, seed: int) -> None:
     click.echo(
         f"{data}: {n_rows:,} rows, {n_classes} classes, {n_labels} labels; {settings}; draws={draws}\n"
     )
-    methods = standard_methods(**example.parameters)
-    table = accuracy_table(methods, example.X, example.y, n_labels=n_labels, n_draws=draws, random_state=seed)
-    formats = {"accuracy %": "{:.1f}", "mean gain": "{:+.1f}", "worst gain": "{:+.1f}", "seconds": "{:.2f}"}
+    methods = comparison.standard_methods(**example.parameters)
+    table = comparison.compare(methods, example.X, example.y, n_labels, n_draws=draws, random_state=seed)
+    click.echo(comparison.as_text(table))
     click.echo(
-        table.to_string(formatters={name: each.format for name, each in formats.items()}, col_space=11)
-    )
-    click.echo(
-        "\nAccuracy is on the hidden rows; gains are in points over the supervised SVM on the same draw."
+        "\nScores are accuracy on the hidden rows; gains are in points over the supervised SVM on the same draw."
     )
 
 

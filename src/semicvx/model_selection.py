@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .formulations import read_labels
+from .formulations import Labels, read_labels
 from .formulations.arguments import Array, whole
 
 
@@ -76,7 +76,14 @@ def hide_labels(y: Any, n_labels: int, *, per_class: bool = False, random_state:
         members = labels.codes[rows] == code
         rank_in_class[members] = np.arange(members.sum())
     kept = rows[np.argsort(rank_in_class if per_class else rank_in_class > 0, kind="stable")[:n_labels]]
+    codes = np.full(len(labels.codes), -1)
+    codes[kept] = labels.codes[kept]
+    return with_missing(Labels(labels.classes, codes))
+
+
+def with_missing(labels: Labels) -> Array:
+    """The labels as a column, in which an unlabeled row has NaN among numbers, and else None."""
     is_numeric = labels.classes.dtype.kind in "biuf" and np.abs(labels.classes * 1.0).max() < 2**53
-    hidden = np.full(len(labels.codes), np.nan if is_numeric else None)
-    hidden[kept] = labels.classes[labels.codes[kept]]
-    return hidden
+    column = np.full(len(labels.codes), np.nan if is_numeric else None)
+    column[labels.labeled] = labels.classes[labels.codes[labels.labeled]]
+    return column

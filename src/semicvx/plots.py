@@ -27,6 +27,25 @@ def plot_bounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """A table of `compare`, or some of its rows: each method's gain in every draw, and on average."""
+    if not set(table.index) <= table.attrs.get("gains", {}).keys():
+        raise ValueError("Pass a table of compare. Select its rows with a list, as in table.loc[['f1']].")
+    ax = ax or plt.subplots(figsize=(7, 1.6 + 0.4 * len(table)), layout="constrained")[1]
+    gains, rows = np.array([table.attrs["gains"][name] for name in table.index]), np.arange(len(table))
+    heights = rows[:, None] + np.linspace(-0.2, 0.2, gains.shape[1] + 2)[1:-1]
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.plot(gains[gains >= 0], heights[gains >= 0], "o", color=BLUE, alpha=0.6, label="a draw")
+    ax.plot(gains[gains < 0], heights[gains < 0], "X", color=ORANGE, alpha=0.8, label="a draw that loses")
+    ax.plot(gains.mean(axis=1), rows, "|", color="black", markersize=18, markeredgewidth=2, label="mean")
+    names = [": ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in table.index]
+    ax.set_yticks(rows, names, parse_math=False)
+    ax.set_xlabel(f"gain over {table.attrs['baseline']}, in points", parse_math=False)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize="small")
+    return ax
+
+
 def plot_trace(result: Result, ax: Axes | None = None) -> Axes:
     """The objective or the master's value, and the certified bound if there is one, round by round."""
     if not result.trace:
