@@ -5,6 +5,7 @@ from .errors import EditError, TooLargeError
 from .labels import Labels, NoUnlabeledRowsWarning, read_labels
 from .program import Program
 from .relaxations import sdp, sdp_rlt, wellsvm
+from .row_weights import with_row_weights
 from .s3vm import s3vm
 from .safety import Measure, s4vm, safer, safew, umvp
 from .svm import svm, svm_dual
@@ -27,4 +28,5 @@ __all__ = [
     "svm_dual",
     "umvp",
     "wellsvm",
+    "with_row_weights",
 ]

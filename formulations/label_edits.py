@@ -1,36 +1,61 @@
 """Edits on the labels, as the sparse rows that searches and relaxations work with."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from .arguments import Array
 from .errors import EditError
-from .expressions import bind
+from .linear_maps import linear_map
 from .program import Part
 
 FEASIBILITY = 1e-7
-_LINEAR_CONSTRAINTS = ("Equality", "Inequality", "Zero", "NonNeg")
+_EQUALITIES = ("Equality", "Zero")
+_LINEAR_CONSTRAINTS = (*_EQUALITIES, "Inequality", "NonNeg")
 
 
 @dataclass(frozen=True, eq=False)
 class LabelEdits:
-    """``lower <= rows @ y <= upper``, and ``price @ y + offset`` added to the objective."""
+    """``lower <= rows @ y <= upper``, and ``price @ y + offset`` added to the objective.
+
+    ``constraints`` has the name and shape of each constraint, in the order of the rows. Each row was divided
+    by its largest entry, in ``sizes``, so that one tolerance serves them all.
+    """
 
     names: tuple[str, ...]
+    term_names: tuple[str, ...]
+    constraints: tuple[tuple[str, tuple[int, ...]], ...]
     rows: Any
     lower: Array
     upper: Array
+    sizes: Array
     price: Array
     offset: float
 
     def admits(self, y: Array) -> bool:
         values = self.rows @ y
         return bool(np.all(values >= self.lower - FEASIBILITY) and np.all(values <= self.upper + FEASIBILITY))
+
+    @property
+    def row_names(self) -> Array:
+        names = np.array([name for name, _ in self.constraints], dtype=object)
+        return np.repeat(names, self._lengths)
+
+    def named(self, multipliers: Array) -> dict[str, tuple[Array, ...]]:
+        """The rows' multipliers as those of the constraints that they were read from."""
+        pieces = np.split(multipliers / self.sizes, np.cumsum(self._lengths, dtype=int))
+        grouped: dict[str, list[Array]] = {}
+        for (name, shape), piece in zip(self.constraints, pieces, strict=False):
+            grouped.setdefault(name, []).append(piece.reshape(shape, order="F"))
+        return {name: tuple(arrays) for name, arrays in grouped.items()}
+
+    @property
+    def _lengths(self) -> list[int]:
+        return [math.prod(shape) for _, shape in self.constraints]
 
 
 def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
@@ -40,22 +65,25 @@ def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
                 f"The {part.kind} {name!r} on the labels is not linear in y. Write it with sums of y: "
                 "|a| <= c as the two constraints a <= c and a >= -c."
             )
-    terms = [bind(part.trees[0]) for part in parts.values() if part.kind == "term"]
-    constraints = [bind(tree) for part in parts.values() if part.kind == "constraint" for tree in part.trees]
-    # cvxpy's standard form is rows @ y + slack == upper, with the equalities (zero slack) first.
-    problem = cp.Problem(cp.Minimize(sum(terms, cp.sum(0 * y))), constraints)
-    data, _, inverse = problem.get_problem_data(cp.CLARABEL)
-    rows = sp.csr_array(data["A"] if constraints else (0, y.size))
-    upper = data["b"] if constraints else np.zeros(0)
-    # Rows of one size, so that one tolerance serves them all.
-    sizes = (
-        np.where(rows.count_nonzero(axis=1), abs(rows).max(axis=1).toarray().ravel(), 1)
-        if constraints
-        else upper
+    terms = {name: part.trees[0] for name, part in parts.items() if part.kind == "term"}
+    named = [(name, tree) for name, part in parts.items() if name not in terms for tree in part.trees]
+    prices, constants = linear_map(list(terms.values()), [y])
+    rows, offsets = linear_map([-t.expr if isinstance(t, cp.NonNeg) else t.expr for _, t in named], [y])
+    lengths = np.diff(rows.indptr)
+    sizes = np.where(lengths, abs(rows).max(axis=1).toarray().ravel(), 1.0)
+    rows.data /= np.repeat(sizes, lengths)
+    is_equality = np.repeat([type(t).__name__ in _EQUALITIES for _, t in named], [t.size for _, t in named])
+    return LabelEdits(
+        names=tuple(parts),
+        term_names=tuple(terms),
+        constraints=tuple((name, tree.shape) for name, tree in named),
+        rows=rows,
+        lower=np.where(is_equality, -offsets / sizes, -np.inf),
+        upper=-offsets / sizes,
+        sizes=sizes,
+        price=prices.sum(axis=0),
+        offset=float(constants.sum()),
     )
-    rows, upper = sp.csr_array(rows / sizes[:, None]), upper / sizes
-    lower = np.where(np.arange(len(upper)) < data["dims"].zero, upper, -np.inf)
-    return LabelEdits(tuple(parts), rows, lower, upper, data["c"], float(inverse[-1]["offset"]))
 
 
 def _is_linear(tree: Any) -> bool:

@@ -22,7 +22,7 @@ def mixed_integer_form(program: Program) -> cp.Problem:
     label_constraints.append(y == 2 * is_positive - 1)
 
     try:
-        M = _score_limits(structure, y, label_constraints)
+        M = _score_limits(program, structure)
     except cp.SolverError as error:
         raise EditError(
             f"No limit on the scores was found for {', '.join(structure.model_edits) or 'this scale of X'}, so "
@@ -54,13 +54,19 @@ def _labels(program: Program, structure: Structure) -> tuple[cp.Expression, list
     return edits.price @ program["y"] + edits.offset if edits else cp.Constant(0), constraints
 
 
-def _score_limits(structure: Structure, y: cp.Variable, label_constraints: list[cp.Constraint]) -> Array:
+def any_labeling(program: Program, structure: Structure) -> Array | None:
+    """An admissible labeling, if there is one."""
+    scratch, y = Scratch(), program["y"]
+    constraints = [*_labels(program, structure)[1], y == 2 * cp.Variable(y.size, boolean=True) - 1]
+    cp.Problem(cp.Minimize(0), [scratch(each) for each in constraints]).solve(cp.HIGHS)
+    return None if scratch(y).value is None else np.sign(scratch(y).value)
+
+
+def _score_limits(program: Program, structure: Structure) -> Array:
     """An M that every optimum respects, from the value of one feasible point of the *edited* program."""
-    scratch = Scratch()
-    cp.Problem(cp.Minimize(0), [scratch(each) for each in label_constraints]).solve(cp.HIGHS)
-    if scratch(y).value is None:
+    scratch, y = Scratch(), program["y"]
+    if (labeling := any_labeling(program, structure)) is None:
         return np.ones(y.size)  # no labeling is feasible, whatever M is
-    labeling = np.sign(scratch(y).value)
     declared_terms, declared_constraints = structure.declared_model()
     terms, constraints = scratch(declared_terms), [scratch(each) for each in declared_constraints]
     f = scratch(structure.model.f)

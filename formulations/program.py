@@ -175,6 +175,8 @@ class Program:
     ) -> Self:
         """Add a family of constraints that is too large to list, for `solve` to find by cutting planes.
 
+        The result has the last master's cuts as ``result[name]``, and their multipliers in ``duals[name]``.
+
         Parameters
         ----------
         constraint

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .arguments import Array
 from .labels import Labels
 from .losses import Loss
 from .model import Model
@@ -37,12 +38,13 @@ class Margin:
     """Half the squared norm of the model, bias included."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowLosses:
-    """The loss of every row's margin, at one cost for labeled rows and one for the others."""
+    """The loss of every row's margin, at one cost for labeled rows and one for the others, times ``weights``."""
 
     C: float
     C_unlabeled: float
+    weights: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from .admissible import Admissible, simplify
 from .arguments import Array
 from .errors import EditError
 from .label_edits import LabelEdits, read_label_edits
@@ -34,10 +36,17 @@ class Structure:
     balance: Balance
     model_parts: Mapping[str, Part]
     label_edits: LabelEdits | None
+    has_balance: bool
 
     @cached_property
     def row_costs(self) -> Array:
-        return np.where(self.labels.codes < 0, self.costs.C_unlabeled, self.costs.C)
+        costs = np.where(self.labels.codes < 0, self.costs.C_unlabeled, self.costs.C)
+        return costs if self.costs.weights is None else costs * self.costs.weights
+
+    @cached_property
+    def admissible(self) -> Admissible:
+        given = self.labels.signs * self.keeps_given_labels
+        return simplify(given, self.labels.unlabeled, self.balance, self.label_edits)
 
     @property
     def model_edits(self) -> list[str]:
@@ -48,6 +57,14 @@ class Structure:
         if not isinstance(self.loss, Hinge):
             edits.append("a custom 'loss'")
         return edits
+
+    def duals_of(self, multipliers: Mapping[int, Any]) -> dict[str, tuple[Any, ...]]:
+        """The multipliers of the model's constraints by their names, from those by their ids."""
+        return {
+            name: tuple(multipliers.get(tree.id) for tree in part.trees)
+            for name, part in self.model_parts.items()
+            if part.kind == "constraint"
+        }
 
     def declared_model(self) -> tuple[cp.Expression, list[cp.Constraint]]:
         """The sum of the model's terms, and its constraints. The first of those defines the scores."""
@@ -90,6 +107,7 @@ def read_structure(program: Program) -> Structure:
         balance=balance if isinstance(balance, Balance) else Balance(0, len(family.labels.unlabeled)),
         model_parts=model_parts,
         label_edits=read_label_edits(label_parts, program["y"]) if label_parts else None,
+        has_balance=Balance in records,
     )
 
 

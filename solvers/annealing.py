@@ -39,12 +39,13 @@ def _anneal(search: Search) -> Fit:
     """The fit, of all temperatures, whose rounded labels have the least objective."""
     structure = search.structure
     loss, balance, row_costs = structure.loss, structure.balance, structure.row_costs
-    unlabeled, cost = structure.labels.unlabeled, structure.costs.C_unlabeled
+    unlabeled = structure.labels.unlabeled
+    unlabeled_costs = row_costs[unlabeled]
     q = _probabilities(np.zeros(len(unlabeled)), balance)
     positive_share = 1.0 * (structure.labels.signs > 0)
     fit = best = search.supervised
     least = np.inf
-    for temperature in FIRST_TEMPERATURE * cost / COOLING ** np.arange(_MOST_TEMPERATURES):
+    for temperature in FIRST_TEMPERATURE * unlabeled_costs.mean() / COOLING ** np.arange(_MOST_TEMPERATURES):
         last_objective = np.inf
         for _ in range(_MOST_ROUNDS_PER_TEMPERATURE):
             if search.limit_reached:
@@ -53,7 +54,7 @@ def _anneal(search: Search) -> Fit:
             costs = Costs(row_costs * positive_share, row_costs * (1 - positive_share))
             fit = search.advance(costs, fit)
             f = fit.scores[unlabeled]
-            saving = cost * (loss(-f) - loss(f))
+            saving = unlabeled_costs * (loss(-f) - loss(f))
             previous, q = q, _probabilities(saving / temperature, balance)
             entropy = float((entr(q) + entr(1 - q)).sum())
             objective = fit.objective - saving @ (q - previous) - temperature * entropy

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from semicvx.formulations.arguments import Array
-from semicvx.formulations.label_edits import FEASIBILITY
 
 from .search import Search
 from .subproblem import Costs, Fit
@@ -105,16 +104,18 @@ class Tree:
             heapq.heappush(self._open, (0.0 if self._deep else node.bound, -next(self._ages), node))
 
     def _propagate(self, signs: Array) -> bool:
-        """Fix, in place, the labels that a full class forces. False if no completion can be admissible."""
+        """Fix, in place, the labels that are forced. False if no completion can be admissible."""
         structure = self._search.structure
-        unlabeled, balance, edits = structure.labels.unlabeled, structure.balance, structure.label_edits
+        if structure.label_edits:
+            implied = structure.admissible.implied(signs)
+            if implied is not None:
+                signs[:] = implied
+            return implied is not None
+        unlabeled, balance = structure.labels.unlabeled, structure.balance
         chosen = signs[unlabeled]
         positives, n_free = np.count_nonzero(chosen > 0), len(chosen) - np.count_nonzero(chosen)
         if positives > balance.most or positives + n_free < balance.least:
             return False
         if positives == balance.most or positives + n_free == balance.least:
             signs[unlabeled[chosen == 0]] = -1 if positives == balance.most else 1
-        if edits is None:
-            return True
-        middle, reach = edits.rows @ signs, abs(edits.rows) @ (signs == 0) + FEASIBILITY
-        return bool(np.all(middle - reach <= edits.upper) and np.all(middle + reach >= edits.lower))
+        return True

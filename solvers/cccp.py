@@ -61,7 +61,7 @@ def _majorant(structure: Structure, scores: Array, s: float) -> Costs:
     prefers_plus = as_plus < as_minus
     tangent = loss.slope(f) * (is_clipped | ~prefers_plus) - loss.slope(-f) * (is_clipped | prefers_plus)
     tilt = np.zeros(len(scores))
-    tilt[labels.unlabeled] = -structure.costs.C_unlabeled * tangent
+    tilt[labels.unlabeled] = -structure.row_costs[labels.unlabeled] * tangent
 
     plus, minus = structure.row_costs * (labels.signs >= 0), structure.row_costs * (labels.signs <= 0)
     constant = _clipped_losses(structure, scores, s) - Costs(plus, minus, tilt).at(scores, loss)

@@ -1,5 +1,6 @@
 """The subproblem as the program declares it, whatever was edited, compiled once under DPP."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
@@ -59,6 +60,8 @@ class CvxpyBackend:
         point = _Point(self._variables(), float(self._terms.value))
         scores = point.variables["f"]
         fit = Fit(scores, point.model_terms + costs.at(scores, self._structure.loss), outcome.status, point)
+        multipliers = {each.id: each.dual_value for each in problem.constraints}  # copies keep their ids
+        fit = replace(fit, duals=self._structure.duals_of(copy.deepcopy(multipliers)))
         if self._verifier is not None:
             bound = self._verifier.certify(costs, self._dual_point(problem, costs), tolerance).bound
             fit = replace(fit, bound=min(bound, fit.objective), certificate="verified")

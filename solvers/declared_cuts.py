@@ -45,5 +45,6 @@ def solve_with_cuts(program: Program, settings: Settings, *, max_rounds: int = 1
         return found[np.ravel(np.abs(at_point.residual) > tolerance * np.maximum(sizes, 1))]
 
     run = cutting_planes(master, oracle, family.first, max_rounds=max_rounds, settings=settings)
-    result = replace(run.solution.point, trace=run.trace)
+    last = run.solution.point
+    result = replace(last, variables={name: run.cuts, **last.variables}, trace=run.trace)
     return result if run.status == "converged" else replace(result, status=run.status)

@@ -1,8 +1,8 @@
 """The S3VM's optimum, by branch and bound on the labels.
 
 Two trees take turns and share the incumbent. One is deep and cheap: a node's bound is the SVM on the rows whose
-labels are fixed, which carries any edit. The other bounds its nodes by an SDP, for unedited programs. Each
-tree's least open bound holds for the whole program.
+labels are fixed, which carries any edit. The other bounds its nodes by an SDP, unless the model is edited.
+Each tree's least open bound holds for the whole program.
 """
 
 import math

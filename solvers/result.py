@@ -13,6 +13,7 @@ Status = Literal[
 ]
 Certificate = Literal["verified", "solver"]
 Round = dict[str, Any]
+Duals = Mapping[str, tuple[Array, ...]]
 
 # Below this, an objective counts as zero and a gap is taken as absolute.
 _SMALLEST_SCALE = 1e-9
@@ -57,7 +58,8 @@ class Result:
     iterations
         The back end's own steps over all rounds: sweeps and Newton steps, or a conic solver's iterations.
     duals
-        For a program that went whole to a conic solver, each named constraint's multipliers.
+        The multipliers of the constraints under each name, with cvxpy's signs. In a label search, those on the
+        model are for the returned labels, and those on the labels for the returned scores.
     supervised
         For a label search, the fit to the labeled rows alone that it started from.
     rounded
@@ -76,7 +78,7 @@ class Result:
     iterations: int = field(default=0, repr=False)
     seconds: float = field(default=0.0, repr=False)
     message: str = field(default="", repr=False)
-    duals: Mapping[str, tuple[Array, ...]] = field(default_factory=dict, repr=False)
+    duals: Duals = field(default_factory=dict, repr=False)
     supervised: "Result | None" = field(default=None, repr=False)
     rounded: "Result | None" = field(default=None, repr=False)
 

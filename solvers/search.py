@@ -10,7 +10,8 @@ from semicvx.formulations.program import Program
 from semicvx.formulations.structure import read_structure
 
 from .backends import make_backend
-from .labelings import best_labeling
+from .label_programs import label_prices
+from .labelings import best_labeling, savings
 from .result import NoSolution, Result, Round, Status, relative_gap
 from .settings import CONVEX_TOLERANCE, Settings
 from .subproblem import Backend, Costs, Fit
@@ -34,6 +35,7 @@ def fit_result(backend: Backend, fit: Fit) -> Result:
         backend.variables(fit),
         backend=backend.name,
         iterations=backend.iterations,
+        duals=fit.duals,
     )
 
 
@@ -87,7 +89,7 @@ class Search:
     @property
     def has_choice(self) -> bool:
         """Whether the unlabeled rows can affect the model."""
-        return len(self.structure.labels.unlabeled) > 0 and self.structure.costs.C_unlabeled > 0
+        return bool(self.structure.row_costs[self.structure.labels.unlabeled].any())
 
     def advance(self, costs: Costs, start: Fit) -> Fit:
         """An intermediate solve: certified only if it is asked to be as accurate as the last one."""
@@ -153,6 +155,7 @@ class Search:
         status: Status = limit or ("converged" if fit.status == "optimal" else fit.status)
         if bound is not None and fit.status == "optimal" and relative_gap(value, bound) <= self.tolerance:
             status = "optimal"
+        preference = savings(self.structure, fit.scores, self.structure.row_costs)
         return Result(
             status,
             value,
@@ -163,6 +166,7 @@ class Search:
             convex_gap=fit.gap if fit.certificate else None,
             trace=tuple(self.trace),
             iterations=self.backend.iterations,
+            duals={**fit.duals, **label_prices(self.structure, preference, y)},
             supervised=self._supervised_result,
         )
 

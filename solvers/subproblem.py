@@ -6,7 +6,7 @@
     subject to  model constraints,  optionally  low <= mean of f over the unlabeled rows <= high
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.losses import Loss
 
-from .result import Certificate, Status, relative_gap
+from .result import Certificate, Duals, Status, relative_gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,7 @@ class Fit:
     state: Any
     bound: float = -np.inf
     certificate: Certificate | None = None
+    duals: Duals = field(default_factory=dict)
 
     @property
     def gap(self) -> float:

@@ -48,11 +48,11 @@ def switch_many(search: Search, y: Array, fit: Fit, most_stages: int = _MOST_STA
     """Sorting the scores swaps all pairs that gain, at once. ``most_stages`` come before the full cost."""
     structure = search.structure
     unlabeled, last_cost = structure.labels.unlabeled, structure.costs.C_unlabeled
-    first_cost = _FIRST_SHARE * abs(fit.objective) / len(unlabeled)
-    stages = math.ceil(math.log(last_cost / first_cost, GROWTH)) if first_cost > 0 else 0
+    last_costs, first_total = structure.row_costs[unlabeled], _FIRST_SHARE * abs(fit.objective)
+    stages = math.ceil(math.log(last_costs.sum() / first_total, GROWTH)) if first_total > 0 else 0
     row_costs = structure.row_costs.copy()
     for stage in range(min(max(stages, 0), most_stages), -1, -1):
-        row_costs[unlabeled] = cost = last_cost / GROWTH**stage
+        row_costs[unlabeled], cost = last_costs / GROWTH**stage, last_cost / GROWTH**stage
         worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
         previous = np.inf
         while not search.limit_reached:
@@ -78,11 +78,11 @@ def _switch_one(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:
     positives = int(np.count_nonzero(y[unlabeled] > 0))
     odds = max(positives, 1) / max(len(unlabeled) - positives, 1)
     minus, plus = min(PUBLISHED_FIRST_COST, last_cost), min(PUBLISHED_FIRST_COST * odds, last_cost)
-    row_costs = structure.row_costs.copy()
+    row_costs, weights = structure.row_costs.copy(), structure.row_costs[unlabeled] / last_cost
     while not search.limit_reached:
-        row_costs[unlabeled] = np.where(y[unlabeled] > 0, plus, minus)
+        row_costs[unlabeled] = weights * np.where(y[unlabeled] > 0, plus, minus)
         fit = search.backend.solve(Costs.of_labels(y, row_costs), fit, search.tolerance)
-        pair, saved = _best_pair(search, y, fit.scores, plus, minus)
+        pair, saved = _best_pair(search, y, fit.scores, weights * plus, weights * minus)
         search.record("switch", fit.objective, C_plus=plus, C_minus=minus, switched=len(pair), saved=saved)
         if pair:
             y = y.copy()
@@ -94,16 +94,19 @@ def _switch_one(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:
     return y, fit
 
 
-def _best_pair(search: Search, y: Array, f: Array, plus: float, minus: float) -> tuple[list[int], float]:
-    """The positive and the negative row of largest slack, if both slacks are positive and sum to over 2."""
+def _best_pair(search: Search, y: Array, f: Array, plus: Array, minus: Array) -> tuple[list[int], float]:
+    """The positive and the negative row that save most by a swap, if both have a slack.
+
+    At equal weights those are the rows of largest slack, and the published test is that these sum to over 2.
+    """
     unlabeled, loss = search.structure.labels.unlabeled, search.structure.loss
-    positives, negatives = unlabeled[y[unlabeled] > 0], unlabeled[y[unlabeled] < 0]
-    if len(positives) == 0 or len(negatives) == 0:
+    signs, scores = y[unlabeled], f[unlabeled]
+    if abs(signs.sum()) == len(signs):
         return [], 0.0
-    pair = [int(positives[f[positives].argmin()]), int(negatives[f[negatives].argmax()])]
-    margins = y[pair] * f[pair]
-    before, after = loss(margins), loss(-margins)
-    saved = float(before @ [plus, minus] - after @ [minus, plus])
+    gains = signs * (plus * loss(scores) - minus * loss(-scores))
+    pair = [int(np.argmax(np.where(signs == sign, gains, -np.inf))) for sign in (1, -1)]
+    margins, saved = signs[pair] * scores[pair], float(gains[pair].sum())
     # The tolerance keeps a solver's noise from swapping a pair back and forth.
-    gains = before.min() > 0 and margins.sum() < -search.tolerance and saved > 0
-    return (pair, saved) if gains else ([], 0.0)
+    shortfall = (plus + minus)[pair] @ (margins + search.tolerance / 2)
+    is_gain = loss(margins).min() > 0 and shortfall < 0 and saved > 0
+    return (unlabeled[pair].tolist(), saved) if is_gain else ([], 0.0)

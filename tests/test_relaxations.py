@@ -177,8 +177,9 @@ def test_the_tightened_bounds_hold_for_the_balanced_program_and_at_nodes(small, 
     signs[4:6] = rng.choice([-1, 1], 2) * [1, seed % 2]
     completions = small.labelings[(small.labelings * signs >= 0).all(axis=1)]
     K = small.K + 1 + np.diag(0.5 / small.costs)
-    start = products.first_iterate(signs, rng)
-    rounds = products.rounds(OpenLabels(small.node.structure, signs), K, np.linalg.inv(K), start, Settings())
+    node = OpenLabels(small.node.structure, signs)
+    start = products.first_iterate(node, signs, rng)
+    rounds = products.rounds(node, K, np.linalg.inv(K), start, Settings())
     bound, optimum = (
         max(each.bound for each in itertools.islice(rounds, 8)),
         min(map(small.value, completions)),
@@ -229,7 +230,7 @@ def test_relaxations_refuse_edits_of_the_primal_by_name(relax):
     program = formulations.s3vm(*blobs(0)[::2])
     for name, edited in {
         "sparsity": program.with_term("sparsity", cp.norm1(program["w"])),
-        "link": program.with_constraint("link", program["y"][5] == program["y"][6]),
+        "doubt": program.with_term("doubt", program["y"][5]),
         "margin": program.without("margin"),
         "given labels": program.without("given labels"),
     }.items():

@@ -1,11 +1,10 @@
 """The semidefinite relaxation that lifts the labels (Xu and Schuurmans; De Bie and Cristianini)."""
 
 import cvxpy as cp
-import numpy as np
-import scipy.sparse as sp
 
 from ..expressions import deferred
 from ..program import Program, constraint, term
+from .reduced import Reduced
 from .source import Relaxation, RelaxedPart, dual_kernel, is_squared, relaxable
 
 
@@ -24,6 +23,9 @@ def sdp(program: Program) -> Program:
     ``a = (-m, 1, ..., 1)``, where m is the middle of the admissible sums of ``y_U``, an exact count is
     ``Z a = 0``, and an interval of half-width r is ``a' Z a <= r^2``.
 
+    Constraints on the labels are carried. Linked rows share one entry of z, and a fixed label has none. Every
+    other linear constraint is lifted as the balance is, in the parts ``exact limits`` and ``limits``.
+
     Examples
     --------
     >>> from semicvx import formulations, solve
@@ -32,19 +34,24 @@ def sdp(program: Program) -> Program:
     True
     """
     structure = relaxable(program, "sdp")
-    labels, balance, c = structure.labels, structure.balance, structure.row_costs
-    n, u = len(c), len(labels.unlabeled)
-    a, r = np.append(u - balance.least - balance.most, np.ones(u)), balance.most - balance.least
+    reduced, c = Reduced(structure, structure.admissible.signs), structure.row_costs
+    n, u, (rows, radii) = len(c), len(reduced.leaders), reduced.limits
+    a, r, A, B, s = (
+        rows[0],
+        radii[0],
+        rows[1:][radii[1:] == 0],
+        rows[1:][radii[1:] > 0],
+        radii[1:][radii[1:] > 0],
+    )
     Z, tau = cp.Variable((u + 1, u + 1), symmetric=True, name="Z"), cp.Variable(name="tau")
     eta, rho = cp.Variable(n, nonneg=True, name="eta"), cp.Variable(n, nonneg=True, name="rho")
     squared = is_squared(structure)
 
-    def reduction() -> sp.csr_array:
-        columns = np.cumsum(labels.signs == 0) * (labels.signs == 0)
-        return sp.csr_array((labels.signs + (labels.signs == 0), (np.arange(n), columns)), (n, u + 1))
-
     def svm() -> cp.Constraint:
-        K, E = deferred("K", (n, n), lambda: dual_kernel(structure)), deferred("E", (n, u + 1), reduction)
+        K, E = (
+            deferred("K", (n, n), lambda: dual_kernel(structure)),
+            deferred("E", (n, u + 1), lambda: reduced.E),
+        )
         h = cp.reshape(1 + eta if squared else 1 + eta - rho, (n, 1), order="F")
         return cp.bmat([[cp.multiply(K, E @ Z @ E.T), h], [h.T, cp.reshape(tau, (1, 1), order="F")]]) >> 0
 
@@ -56,10 +63,16 @@ def sdp(program: Program) -> Program:
         "unit diagonal": constraint(lambda: cp.diag(Z) == 1, part),
         "balance": constraint(lambda: a @ Z @ a <= cp.square(cp.Constant(r, "r")) if r else Z @ a == 0, part),
     }
+    data = {"U": reduced.leaders, "a": a, "c": c, **({"r": r} if r else {})}
+    if len(A):
+        parts["exact limits"], data["A"] = constraint(lambda: A @ Z == 0, part), A
+    if len(B):
+        parts["limits"] = constraint(lambda: cp.sum(cp.multiply(B @ Z, B), axis=1) <= cp.square(s), part)
+        data |= {"B": B, "s": s}
     return Program(
         f"Lifted-label SDP of the {program.title}",
         variables={"Z": Z, "tau": tau, "eta": eta, **({} if squared else {"rho": rho})},
         parts=parts,
-        data={"U": labels.unlabeled, "a": a, "c": c, **({"r": r} if r else {})},
+        data=data,
         family=LiftedLabels(program, structure, frozenset(parts)),
     )

@@ -3,10 +3,12 @@
 import cvxpy as cp
 import numpy as np
 
+from ..arguments import Array
 from ..errors import EditError
 from ..expressions import deferred
 from ..program import Program, constraint, term
-from .source import Relaxation, RelaxedPart, dual_kernel, is_squared, relaxable
+from ..structure import Structure
+from .source import Relaxation, RelaxedPart, dual_kernel, is_squared, relaxable, require_conic_size
 
 
 class LiftedScores(Relaxation):
@@ -23,12 +25,21 @@ def sdp_rlt(program: Program) -> Program:
 
     The count of positives cannot be written in v. It enters only through the box, which comes from the value
     of a balanced labeling, so the result bounds the balanced S3VM.
+
+    Of the edits on the labels, it carries those that fix a label, as more given labels, and links, as
+    ``v_i v_j >= 1`` or ``<= -1``.
     """
     structure = relaxable(program, "sdp_rlt")
     if not is_squared(structure):
         raise EditError("sdp_rlt cannot carry this 'loss': it needs loss=\"squared_hinge\". Use sdp.")
-    labels, n = structure.labels, structure.model.features.n_rows
-    L, U, y_L = labels.labeled, labels.unlabeled, labels.signs[labels.labeled]
+    admissible, n = structure.admissible, structure.model.features.n_rows
+    if sums := sorted(set(admissible.names) - {None}):
+        raise EditError(
+            f"sdp_rlt cannot carry {', '.join(map(repr, sums))}: it has no variables for the labels, so it can "
+            "only fix or link them. Use sdp."
+        )
+    signs = known_signs(structure)
+    L, U, y_L = np.flatnonzero(signs), np.flatnonzero(signs == 0), signs[signs != 0]
     M = cp.Variable((n + 1, n + 1), symmetric=True, name="M")
 
     def objective() -> cp.Expression:
@@ -43,10 +54,28 @@ def sdp_rlt(program: Program) -> Program:
         "given labels": constraint(lambda: cp.multiply(cp.Constant(y_L, "y_L"), M[0, 1:][L]) >= 1, part),
         "outside the margin": constraint(lambda: [cp.diag(M[1:, 1:])[U] >= 1] if len(U) else [], part),
     }
+    data = {"L": L, "U": U, "y_L": y_L}
+    if len(admissible.linked):
+        require_conic_size(n)
+        first, second, same = data["I"], data["J"], data["same"] = linked_pairs(structure)
+        parts["links"] = constraint(lambda: cp.multiply(same, M[1:, 1:][first, second]) >= 1, part)
     return Program(
         f"Lifted-score SDP, before its box and RLT cuts, of the {program.title}",
         variables={"M": M},
         parts=parts,
-        data={"L": L, "U": U, "y_L": y_L},
+        data=data,
         family=LiftedScores(program, structure, frozenset(parts)),
     )
+
+
+def known_signs(structure: Structure) -> Array:
+    """The given labels and those that edits fix, with 0 for the others."""
+    return structure.admissible.signs if structure.label_edits else structure.labels.signs
+
+
+def linked_pairs(structure: Structure) -> tuple[Array, Array, Array]:
+    """All pairs of free rows that are linked, if only through others, and the product of their labels."""
+    admissible = structure.admissible
+    leaders = admissible.leader[admissible.linked]
+    first, second = admissible.linked[np.array(np.nonzero(np.triu(leaders[:, None] == leaders, 1)))]
+    return first, second, admissible.orientation[first] * admissible.orientation[second]

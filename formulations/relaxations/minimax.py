@@ -1,13 +1,16 @@
 """WellSVM (Li, Tsang, Kwok and Zhou, JMLR 2013): the S3VM with its min and max swapped."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from ..arguments import Array, one_of
+from ..errors import EditError
 from ..expressions import deferred
+from ..mixed_integer import any_labeling
 from ..program import Part, Program, constraint, term
 from ..structure import Structure
 from .source import Relaxation, RelaxedPart, is_squared, relaxable
@@ -53,7 +56,7 @@ def wellsvm(program: Program, form: str = "primal", labelings: Any = None) -> Pr
     structure = relaxable(program, "wellsvm")
     given = None if labelings is None else _admissible(structure, labelings)
     features, c = structure.model.features, structure.row_costs
-    Y = (_any_labeling(structure) if given is None else given).T
+    Y = _first_column(program, structure) if given is None else given.T
     Phi = deferred("Phi", (features.n_rows, features.factor_width), features.factor)
     declare = _primal if one_of("form", form, FORMS) == "primal" else _dual
     variables, parts = declare(structure, Phi, Y, form)
@@ -61,17 +64,17 @@ def wellsvm(program: Program, form: str = "primal", labelings: Any = None) -> Pr
         f"WellSVM master, with one column of Y per labeling found, of the {program.title}",
         variables=variables,
         parts=parts,
-        data={"Y": Y, "c": c},
+        data={"Y": Y, "c": c} if isinstance(Y, np.ndarray) else {"c": c},
         maximize=form != "primal",
         family=Minimax(program, structure, frozenset(parts), form, given),
     )
 
 
-def _primal(structure: Structure, Phi: cp.Expression, Y: Array, form: str) -> Declaration:
+def _primal(structure: Structure, Phi: cp.Expression, Y: Any, form: str) -> Declaration:
     c, squared = structure.row_costs, is_squared(structure)
     W, xi = (
         cp.Variable((Phi.shape[1], Y.shape[1]), name="W"),
-        cp.Variable(len(Y), nonneg=not squared, name="xi"),
+        cp.Variable(Y.shape[0], nonneg=not squared, name="xi"),
     )
     return {"W": W, "xi": xi}, {
         "margin": term(lambda: 0.5 * cp.square(cp.sum(cp.norm(W, axis=0))), _PART),
@@ -80,12 +83,12 @@ def _primal(structure: Structure, Phi: cp.Expression, Y: Array, form: str) -> De
     }
 
 
-def _dual(structure: Structure, Phi: cp.Expression, Y: Array, form: str) -> Declaration:
+def _dual(structure: Structure, Phi: cp.Expression, Y: Any, form: str) -> Declaration:
     c = structure.row_costs
-    alpha, s = cp.Variable(len(Y), nonneg=True, name="alpha"), cp.Variable(name="s")
+    alpha, s = cp.Variable(Y.shape[0], nonneg=True, name="alpha"), cp.Variable(name="s")
 
     def cuts() -> cp.Constraint:
-        models = Phi.T @ cp.multiply(cp.reshape(alpha, (len(Y), 1), order="F"), Y)
+        models = Phi.T @ cp.multiply(cp.reshape(alpha, (Y.shape[0], 1), order="F"), Y)
         return cp.norm(models, axis=0) <= s if form == "socp" else 0.5 * cp.sum_squares(models, axis=0) <= s
 
     return {"alpha": alpha, "s": s}, {
@@ -98,10 +101,20 @@ def _dual(structure: Structure, Phi: cp.Expression, Y: Array, form: str) -> Decl
     }
 
 
-def _any_labeling(structure: Structure) -> Array:
+def _first_column(program: Program, structure: Structure) -> Any:
+    """An admissible labeling. Under edits it takes an integer program, so it is found on first use."""
+
+    @cache
+    def found() -> Array:
+        if (y := any_labeling(program, structure)) is None:
+            raise EditError("No labeling meets the edits on the labels, so the master has no first column.")
+        return y[:, None]
+
+    if structure.label_edits:
+        return deferred("Y", (program["y"].size, 1), found)
     unlabeled, y = structure.labels.unlabeled, structure.labels.signs.copy()
     y[unlabeled] = np.where(np.arange(len(unlabeled)) < structure.balance.least, 1, -1)
-    return y[None]
+    return y[:, None]
 
 
 def _admissible(structure: Structure, labelings: Any) -> Array:
@@ -116,9 +129,10 @@ def _admissible(structure: Structure, labelings: Any) -> Array:
             (rows * labels.signs >= 0).all()
             and balance.least <= counts.min()
             and counts.max() <= balance.most
+            and (structure.label_edits is None or all(map(structure.label_edits.admits, rows)))
         ):
             return rows
     raise ValueError(
-        "labelings must be rows of -1 and +1, with an entry for each row of X, that keep the given labels and "
-        f"make {balance.least} to {balance.most} of the unlabeled rows positive."
+        "labelings must be rows of -1 and +1, with an entry for each row of X, that keep the given labels, meet "
+        f"the edits and make {balance.least} to {balance.most} of the unlabeled rows positive."
     )

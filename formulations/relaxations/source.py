@@ -36,8 +36,8 @@ def relaxable(program: Program, name: str) -> Structure:
     structure = read_structure(program)
     if edits := obstacles(structure):
         raise EditError(
-            f"{name} cannot carry {', '.join(edits)}: it is derived from the dual of the plain SVM with a "
-            'count of positives. Solve the edited program with method="exact" or a local search.'
+            f"{name} cannot carry {', '.join(edits)}: it is derived from the dual of the plain SVM, with a cost "
+            'on every row and none on the labels. Solve the edited program with method="exact" or a local search.'
         )
     if structure.costs.C_unlabeled == 0:
         raise EditError(
@@ -50,7 +50,9 @@ def obstacles(structure: Structure) -> list[str]:
     """The edits that keep an S3VM from being relaxed."""
     edits = structure.model_edits
     if structure.label_edits:
-        edits += [f"the edit {edit!r}" for edit in structure.label_edits.names]
+        edits += [f"the term {edit!r}" for edit in structure.label_edits.term_names]
+    if structure.costs.weights is not None and not structure.costs.weights.all():
+        edits.append("a 'loss' with row weights of 0")
     if not structure.keeps_given_labels:
         edits.append("a program without 'given labels'")
     if structure.costs.C == 0:

@@ -43,17 +43,17 @@ class _SDPBounder:
             is_settled = abs(iterate.value - bound) <= _WORTH_ANOTHER_ROUND * (incumbent.cutoff - bound)
             if bound >= incumbent.cutoff or is_settled or search.settings.expired:
                 break
-        V = iterate.V[labels.free]
+        V = iterate.V[labels.leaders]
         if bound < incumbent.cutoff:
-            drawn = candidates(labels, V, _ROOT_DRAWS if is_root else _NODE_DRAWS, search.settings.rng)
+            drawn = candidates(labels, V, _ROOT_DRAWS if is_root else _NODE_DRAWS, search.settings)
             incumbent.offer(*polish(search, drawn, incumbent.fit))
         row = self._most_telling(V)
-        return Node(node.signs, bound, iterate), int(labels.free[row]), 1.0 if V[row, 0] > 0 else -1.0
+        return Node(node.signs, bound, iterate), int(labels.leaders[row]), 1.0 if V[row, 0] > 0 else -1.0
 
     def _rounds(self, labels: OpenLabels, warm: Any) -> Iterator[Any]:
         settings = self._search.settings
         if is_squared(labels.structure) and len(labels.signs) <= _MOST_ROWS_WITH_PRODUCTS:
-            start = warm or products.first_iterate(self._incumbent.fit.scores, settings.rng)
+            start = warm or products.first_iterate(labels, self._incumbent.fit.scores, settings.rng)
             return products.rounds(labels, *self._kernels, start, settings)
         return low_rank.rounds(labels, warm or low_rank.first_iterate(labels, settings.rng), settings)
 

@@ -5,7 +5,7 @@ average over labelings, so it can fit unlabeled rows in directions that no other
 any one other label closes most of the gap. With vectors for the labels (``Z = V V'``) and for v::
 
     minimize    trace(v' K^-1 v) / 2
-    subject to  <v_i - V_i, V_i> >= |<v_i - V_i, V_j>|  for all i and j,  and the balance
+    subject to  <v_i - V_i, V_i> >= |<v_i - V_i, V_j>|  for all i and j,  and the limits on the labels
 
 The multipliers say how the SVM's dual point follows the labels: ``alpha * y = B z``. If the entry of a row's own
 label dominates its row of B, that point is feasible for every z, so the dual objective
@@ -21,7 +21,7 @@ from semicvx.formulations.arguments import Array
 
 from ..settings import Settings
 from .certificates import OpenLabels
-from .spheres import balance_excess, descend, sphere_slope, unit_rows
+from .spheres import descend, limit_pulls, sphere_slope, unit_rows
 
 _RANK = 16
 _FIRST_STIFFNESS = 3.0  # of a row's products together, relative to its loss
@@ -41,11 +41,13 @@ class Iterate:
     bound: float = -np.inf
 
 
-def first_iterate(scores: Array, rng: np.random.Generator) -> Iterate:
+def first_iterate(node: OpenLabels, scores: Array, rng: np.random.Generator) -> Iterate:
     n = len(scores)
     V = rng.normal(size=(n, _RANK)) / np.sqrt(_RANK)
     V[:, 0] += 3 * scores
-    return Iterate(unit_rows(V), unit_rows(V), np.zeros((2, n, n + 1)), np.zeros(_RANK))
+    return Iterate(
+        unit_rows(V), unit_rows(V), np.zeros((2, n, n + 1)), np.zeros((len(node.limits[1]), _RANK))
+    )
 
 
 def rounds(
@@ -65,19 +67,19 @@ class _Lagrangian:
     def __init__(self, node: OpenLabels, K_inverse: Array, start: Iterate, stiffness: float) -> None:
         self._node, self._K_inverse, self._start = node, K_inverse, start
         curvature = 2 * node.structure.row_costs[:, None]
-        self._columns = np.append(len(node.signs), node.free)
+        self._columns = np.append(len(node.signs), node.leaders)
         self._pulls = start.pulls[:, :, self._columns]
-        self._own = np.cumsum(node.signs == 0) * (node.signs == 0)
-        self._own_sign = node.signs + (node.signs == 0)
+        self._own, self._own_sign = node.E.indices, node.E.data
         self._penalties = stiffness * curvature / len(self._columns)
+        self._limit_penalty = float(self._penalties[node.free].mean())
         self._scale = np.sqrt(curvature)
 
     def minimize(self, K: Array, settings: Settings) -> Iterate:
-        start, node, free = self._start, self._node, self._node.free
-        descend(self, np.append(start.v * self._scale, start.V[free] * self._scale[free]), settings)
+        start, node, leaders = self._start, self._node, self._node.leaders
+        descend(self, np.append(start.v * self._scale, start.V[leaders] * self._scale[leaders]), settings)
         v, labels, pulls, nu, B = self._found
-        linear = np.vstack([node.signs @ B, B[free]])  # E' B, where E maps z to all rows' labels
-        bound = -node.stationary_ceiling(B.T @ (K @ B) - linear - linear.T, labels[free], nu) / 2
+        linear = node.E.T @ B
+        bound = -node.stationary_ceiling(B.T @ (K @ B) - linear - linear.T, labels[leaders], nu) / 2
         all_pulls = np.zeros_like(start.pulls)
         all_pulls[:, :, self._columns] = pulls
         return Iterate(v, labels, all_pulls, nu, float(np.vdot(v, self._K_inverse @ v) / 2), bound)
@@ -95,13 +97,13 @@ class _Lagrangian:
         np.maximum(pulls, 0, out=pulls)
         B = pulls[1] - pulls[0]
         B[np.arange(len(v)), self._own] += self._own_sign * pulls.sum(axis=(0, 2))
-        penalty = float(self._penalties[free[0], 0])
-        nu = penalty * balance_excess(self._node, V[1:].sum(axis=0) + start.nu / penalty)
+        nu, pull = limit_pulls(self._node, V[1:], start.nu, self._limit_penalty)
         self._found = v, labels, pulls, nu, B
 
         coefficients, beta = self._K_inverse @ v, B @ V
-        penalized = np.einsum("kij,kij->i", pulls, pulls) @ (1 / self._penalties[:, 0]) + nu @ nu / penalty
-        R_slope = sphere_slope(R, nu + beta[free] - B[:, 1:].T @ slacks)
+        penalized = np.einsum("kij,kij->i", pulls, pulls) @ (1 / self._penalties[:, 0])
+        penalized += np.vdot(nu, nu) / self._limit_penalty
+        R_slope = sphere_slope(R, pull + self._node.gather(beta[free]) - B[:, 1:].T @ slacks)
         return (np.vdot(v, coefficients) + penalized) / 2, np.append(
             (coefficients - beta) / self._scale, R_slope
         )

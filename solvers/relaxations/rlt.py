@@ -13,13 +13,13 @@ from scipy.optimize import minimize_scalar
 
 from semicvx.formulations.arguments import Array, one_of
 from semicvx.formulations.program import Program
-from semicvx.formulations.relaxations.lifted_scores import LiftedScores
+from semicvx.formulations.relaxations.lifted_scores import LiftedScores, known_signs
 from semicvx.formulations.relaxations.source import dual_kernel, require_well_scaled
 
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart, cutting_planes
 from ..direct import solve_as_declared
-from ..labelings import sorted_labeling
+from ..labelings import preferred_labeling
 from ..result import NoSolution, Result, relative_gap
 from ..search import LARGE_TOLERANCE
 from ..settings import Settings
@@ -56,7 +56,7 @@ def solve_rlt(program: Program, settings: Settings, *, tighten: str = "rlt", max
         )
 
     result = run.solution.point
-    rounded = polish(search, [sorted_labeling(search.structure, result["M"][0, 1:]), y], fit)
+    rounded = polish(search, [preferred_labeling(search.structure, result["M"][0, 1:], settings), y], fit)
     status = result.status if run.status == "converged" else run.status
     variables = {**result.variables, "low": rounds.low, "high": rounds.high}
     result = replace(result, status=status, variables=variables, trace=run.trace)
@@ -77,11 +77,11 @@ class _Rounds:
     def __init__(
         self, program: Program, relaxation: LiftedScores, settings: Settings, ceiling: float
     ) -> None:
-        self._program, self._labels = program, relaxation.structure.labels
+        self._program = program
         self.tolerance = settings.tolerance or LARGE_TOLERANCE
         self._settings = replace(settings, tolerance=self.tolerance)
         self._K = dual_kernel(relaxation.structure)
-        self.low, self.high = score_box(self._K, self._labels.signs, ceiling)
+        self.low, self.high = score_box(self._K, known_signs(relaxation.structure), ceiling)
         identity = np.eye(len(self._K))
         sides = np.vstack([np.c_[-self.low, identity], np.c_[self.high, -identity]])
         self._sides = sides / np.linalg.norm(sides, axis=1, keepdims=True)
@@ -117,12 +117,17 @@ class _Rounds:
 
         With all constraints priced into ``<G, M> >= 0``, that is a Schur complement of ``K^-1 / 2 - t G``.
         """
-        L, U, G = self._labels.labeled, self._labels.unlabeled, priced_cuts.copy()
+        data, G = self._program.data, priced_cuts.copy()
+        L, U = data["L"], data["U"]
         given = np.maximum(result.duals["given labels"][0], 0)
         outside = np.maximum(result.duals["outside the margin"][0], 0) if len(U) else np.zeros(0)
-        G[0, 1 + L] += given * self._labels.signs[L]
+        G[0, 1 + L] += given * data["y_L"]
         G[1 + U, 1 + U] += outside
         G[0, 0] -= given.sum() + outside.sum()
+        if "links" in result.duals:
+            links = np.maximum(result.duals["links"][0], 0)
+            G[1 + data["I"], 1 + data["J"]] += links * data["same"]
+            G[0, 0] -= links.sum()
         G = (G + G.T) / 2
         root = scipy.linalg.cholesky(2 * self._K, lower=True)
         curvatures, axes = np.linalg.eigh(root.T @ G[1:, 1:] @ root)

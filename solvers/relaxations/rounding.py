@@ -8,7 +8,7 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.relaxations.source import Relaxation
 
-from ..labelings import top
+from ..labelings import ROUGH, preferred_labeling
 from ..result import Result
 from ..search import Search
 from ..settings import Settings
@@ -21,13 +21,13 @@ def primal_search(relaxation: Relaxation, settings: Settings) -> Search:
     return Search(relaxation.primal, replace(settings, backend="native", solver=None, tolerance=None))
 
 
-def candidates(node: OpenLabels, V: Array, n_draws: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Labelings from the free rows' vector labels: their first coordinates, then random projections."""
-    directions = np.vstack([np.eye(1, V.shape[1]), rng.normal(size=(n_draws, V.shape[1]))])
+def candidates(node: OpenLabels, V: Array, n_draws: int, settings: Settings) -> Iterator[Array]:
+    """Admissible labelings from the leaders' vector labels: their first coordinates, then random projections."""
+    directions = np.vstack([np.eye(1, V.shape[1]), settings.rng.normal(size=(n_draws, V.shape[1]))])
     for direction in directions:
-        y = node.signs.copy()
-        y[node.free] = top(np.sign(direction[0]) * V @ direction, *node.counts)
-        yield y
+        preference = 2 * np.linalg.norm(direction) * node.signs  # more than any projection
+        preference[node.free] = node.spread(np.sign(direction[0]) * V @ direction)
+        yield preferred_labeling(node.structure, preference, settings, ROUGH)
 
 
 def polish(search: Search, labelings: Iterable[Array], start: Fit) -> tuple[Array, Fit]:
@@ -52,12 +52,11 @@ def with_labeling(relaxed: Result, search: Search, y: Array, fit: Fit) -> Result
 
 def forced_labeling(search: Search) -> Result | None:
     """With one admissible labeling, every relaxation is the SVM for it."""
-    node = OpenLabels(search.structure, search.structure.labels.signs)
-    if node.radius or 0 < node.counts[0] < len(node.free):
+    structure = search.structure
+    y = search.relabel(search.supervised, structure.row_costs)  # which raises if there is none
+    if not structure.admissible.signs.all():
         return None
-    y, fit = search.alternate(
-        search.relabel(search.supervised, search.structure.row_costs), search.supervised
-    )
+    y, fit = search.alternate(y, search.supervised)
     return with_labeling(
         Result(fit.status, fit.objective, fit.bound, "verified", backend="native"), search, y, fit
     )

@@ -30,7 +30,7 @@ def solve_sdp(program: Program, settings: Settings, *, n_draws: int = 20, max_ro
     """``n_draws`` random roundings are polished, besides that of Z's first row."""
     relaxation = program.family
     assert isinstance(relaxation, LiftedLabels)
-    node = OpenLabels(relaxation.structure, relaxation.structure.labels.signs)
+    node = OpenLabels(relaxation.structure, relaxation.structure.admissible.signs)
     n, edits = len(node.signs), program.changes_from(relaxation.built_in)
     n_draws, max_rounds = whole("n_draws", n_draws, least=0), whole("max_rounds", max_rounds)
     is_native = wants_native(settings, edits)
@@ -47,13 +47,13 @@ def solve_sdp(program: Program, settings: Settings, *, n_draws: int = 20, max_ro
         result, V = _in_low_rank(node, settings, tolerance, max_rounds)
     else:
         result, V = _by_conic_solver(program, node, settings, tolerance, is_edited=bool(edits))
-    y, fit = polish(search, candidates(node, V, n_draws, settings.rng), search.supervised)
+    y, fit = polish(search, candidates(node, V, n_draws, settings), search.supervised)
     if edits:  # the edited relaxation's bound is its own, not the S3VM's
         return replace(
             with_labeling(result, search, y, fit), bound=result.bound, certificate=result.certificate
         )
     if result.value is not None and fit.objective < result.value:  # a labeling is a point of the SDP too
-        z = np.append(1, y[node.free])
+        z = np.append(1, y[node.leaders])
         result = replace(result, value=fit.objective, variables={**result.variables, "Z": np.outer(z, z)})
     result = with_labeling(result, search, y, fit)
     return replace(result, status="optimal") if result.gap is not None and result.gap <= tolerance else result
@@ -90,7 +90,7 @@ def _in_low_rank(
         if settings.expired or relative_gap(lowest.value, highest.bound) <= tolerance:
             status = "time_limit"  # the caller says "optimal" if the gap allows
             break
-    V = lowest.V[node.free]
+    V = lowest.V[node.leaders]
     factor = np.vstack([np.eye(1, V.shape[1]), V])
     variables = {"Z": factor @ factor.T, "alpha": highest.alpha}
     result = Result(
@@ -109,7 +109,7 @@ def _by_conic_solver(
             raise
         result = Result(failure.status, bound=0.0, backend="cvxpy", message=str(failure))
     if "Z" not in result.variables:
-        return result, np.ones((len(node.free), 1))
+        return result, np.ones((len(node.leaders), 1))
     # Z = V V' with V's first row on the first axis.
     Z = result["Z"]
     eigenvalues, vectors = np.linalg.eigh(Z[1:, 1:] - np.outer(Z[0, 1:], Z[0, 1:]))
@@ -117,10 +117,13 @@ def _by_conic_solver(
     if is_edited or result.value is None:
         return result, V
     alpha = feasible_multipliers(node.structure, -2 * result.duals["svm"][0][:-1, -1])
-    H, price = node.quadratic(alpha), 2 * max(float(result.duals["balance"][0]), 0) if node.radius else 0.0
+    radii = node.limits[1]
+    H, prices = node.quadratic(alpha), np.zeros(len(radii))
+    intervals = [*result.duals["balance"][: bool(radii[0])], *result.duals.get("limits", ())]
+    prices[radii > 0] = 2 * np.maximum(np.hstack([[], *intervals]), 0)
     # The block's ridge is constant on a unit diagonal, but its share of these multipliers is not H's.
     d = 2 * result.duals["unit diagonal"][0] - node.ridge_shares(alpha)
-    bound = lower_bound(node.structure, alpha, node.ceiling(H, d, price))
+    bound = lower_bound(node.structure, alpha, node.ceiling(H, d, prices))
     return replace(
         result,
         status="inaccurate" if result.status == "optimal" else result.status,

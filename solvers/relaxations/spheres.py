@@ -24,12 +24,16 @@ def sphere_slope(R: Array, slope: Array) -> Array:
     return (slope - np.einsum("ij,ij->i", slope, R)[:, None] / squares * R) / np.sqrt(squares)
 
 
-def balance_excess(node: OpenLabels, total: Array) -> Array:
-    """The step to ``total`` from the nearest admissible sum of the free labels, a ball around ``centre e_1``."""
-    offset = total.copy()
-    offset[0] -= node.centre
-    length = np.linalg.norm(offset)
-    return offset * (1 - node.radius / length) if length > node.radius else 0 * offset
+def excess(node: OpenLabels, sums: Array) -> Array:
+    """The step to each limit's vector sum from the nearest admissible one, in a ball around the origin."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", sums, sums))
+    return sums * (np.maximum(lengths - node.limits[1], 0) / (lengths + 1e-300))[:, None]
+
+
+def limit_pulls(node: OpenLabels, V: Array, nu: Array, penalty: float) -> tuple[Array, Array]:
+    """The limits' next multipliers in an augmented Lagrangian, and its slope in the leaders' labels V."""
+    nu = penalty * excess(node, node.sums(V) + nu / penalty)
+    return nu, node.limits[0][:, 1:].T @ nu
 
 
 def descend(objective: Callable[[Array], tuple[float, Array]], point: Array, settings: Settings) -> int:

@@ -11,7 +11,7 @@ from semicvx.formulations.relaxations.minimax import Minimax
 
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart, cutting_planes, unseen
-from ..labelings import sorted_labeling
+from ..labelings import preferred_labeling
 from ..native.space import space_of
 from ..result import Result, relative_gap
 from ..search import LARGE_TOLERANCE, SMALL, Search
@@ -50,7 +50,7 @@ def solve_wellsvm(
             f"wellsvm cannot carry {', '.join(edits)}: its master is rebuilt in every round, and its bound "
             "holds for the built-in one alone. Write your own master with Program.with_cuts."
         )
-    is_exact = _is_exact(separation, len(relaxation.structure.labels.unlabeled))
+    is_exact = _is_exact(separation, len(relaxation.structure.admissible.leaders))
     search = primal_search(relaxation, settings)
     if forced := forced_labeling(search):
         return replace(
@@ -61,7 +61,8 @@ def solve_wellsvm(
     if round_tolerance is None:
         round_tolerance = tolerance / 4 if is_exact else max(_round_tolerance(search), tolerance)
     if restarts is None:
-        restarts = RESTARTS * is_small
+        admissible = search.structure.admissible  # under other limits, each step is an integer program
+        restarts = RESTARTS * (is_small and len(admissible.groups) == len(admissible.names))
     rounds = _Rounds(
         relaxation, search, settings, tolerance, positive("round_tolerance", round_tolerance),
         None if is_exact else whole("restarts", restarts, least=0),
@@ -101,7 +102,7 @@ class _Rounds:
         structure = search.structure
         self._space, self._node = (
             space_of(structure.model.features),
-            OpenLabels(structure, structure.labels.signs),
+            OpenLabels(structure, structure.admissible.signs),
         )
         self._master = (
             NativeMaster(structure, self._space, settings)
@@ -112,7 +113,7 @@ class _Rounds:
 
     def run(self, max_rounds: int) -> Result:
         search, structure = self._search, self._search.structure
-        supervised = sorted_labeling(structure, search.supervised.scores)
+        supervised = preferred_labeling(structure, search.supervised.scores, self._settings)
         first = supervised[None] if self._relaxation.labelings is None else self._relaxation.labelings
         run = cutting_planes(
             self._solve_master,
@@ -152,7 +153,8 @@ class _Rounds:
             trace=tuple({**row, "bound": max(self._bounds[: row["round"] + 2])} for row in run.trace),
             iterations=self._master.iterations,
         )
-        y, fit = switch_many(search, sorted_labeling(structure, scores), search.supervised, most_stages=0)
+        y = preferred_labeling(structure, scores, self._settings)
+        y, fit = switch_many(search, y, search.supervised, most_stages=0)
         return with_labeling(
             result, search, *polish(search, [y, supervised] if len(y) <= SMALL else [y], fit)
         )
@@ -184,10 +186,10 @@ class _Rounds:
             self._bounds.append(lower_bound(mixture.structure, mixture.alpha, norms.max()))
             is_open = relative_gap(solution.value, max(self._bounds)) > self._tolerance
             return violated(labelings, norms, _CUTS_PER_EXACT_ROUND * is_open)
-        near = unseen(violated(*oracles.beside_heaviest(mixture, self._space)), cuts)
+        near = unseen(violated(*oracles.beside_heaviest(mixture, self._space, self._settings)), cuts)
         if len(near) and self._restarts == 0:
             return near
         # That one start is often a fixed point, which says little about the others.
         enough = max(worthwhile, _CLIMB_SHARE * solution.value * (self._restarts == 0))
-        far = oracles.by_sorting(mixture, self._space, self._restarts, self._settings.rng, enough)
+        far = oracles.by_sorting(mixture, self._space, self._restarts, self._settings, enough)
         return np.vstack([near, violated(*far)])
