@@ -189,6 +189,6 @@ def _without_idle_limits(admissible: Admissible) -> Admissible:
     middle, reach = admissible.ranges(admissible.signs)
     binds = np.maximum(middle + reach - admissible.upper, admissible.lower - (middle - reach)) > FEASIBILITY
     kept = np.union1d([0], np.flatnonzero(binds))
-    names = np.where(binds, admissible.names, None)[kept]
+    names = np.where(binds, admissible.names, np.array(None))[kept]
     lower, upper = admissible.lower[kept], admissible.upper[kept]
     return replace(admissible, rows=admissible.rows[kept], lower=lower, upper=upper, names=names)

@@ -34,7 +34,7 @@ def linear_map(expressions: Sequence[cp.Expression], variables: Sequence[cp.Vari
     blocks = [_entries(each, columns) for each in expressions] or [_constant(np.zeros(0))]
     starts = np.cumsum([0, *(len(block.offset) for block in blocks)])
     shifted = [block._replace(rows=block.rows + start) for block, start in zip(blocks, starts, strict=False)]
-    stacked = _Entries(*map(np.concatenate, zip(*shifted, strict=True)))
+    stacked = _joined(shifted)
     return _matrix(stacked, ends[-1]), stacked.offset
 
 
@@ -57,10 +57,8 @@ def _entries(node: Any, columns: _Columns) -> _Entries:
         if atom == "NegExpression":
             return _entries(args[0], columns).times(np.full(node.size, -1.0))
         if atom == "AddExpression":
-            rows, places, values, offsets = zip(*(_entries(arg, columns) for arg in args), strict=True)
-            return _Entries(
-                np.concatenate(rows), np.concatenate(places), np.concatenate(values), sum(offsets)
-            )
+            joined = _joined([_entries(arg, columns) for arg in args])
+            return joined._replace(offset=joined.offset.reshape(len(args), -1).sum(axis=0))
         if atom == "multiply":
             varying, factor = args if args[0].variables() else args[::-1]
             return _entries(varying, columns).times(_flat(factor))
@@ -87,6 +85,10 @@ def _by_gradient(node: Any, columns: _Columns) -> _Entries:
 def _flat(node: Any, value: Any = None) -> Array:
     value = bind(node).value if value is None else value
     return np.ravel(value.toarray() if sp.issparse(value) else value, order="F").astype(float)
+
+
+def _joined(blocks: list[_Entries]) -> _Entries:
+    return _Entries(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _picked(columns: Array) -> _Entries:

@@ -44,7 +44,7 @@ def by_integer_program(structure: Structure, preference: Array, slack: float, se
             raise no_labeling(structure)
         z, doubt = np.where(relaxed[0] > 0, 1.0, -1.0), -np.abs(gains - relaxed[1] @ rows)
         doubt[np.abs(relaxed[0]) < 1 - _LOOSENING] = np.inf
-        size += 2 * np.count_nonzero(doubt == np.inf)
+        size += 2 * int(np.count_nonzero(doubt == np.inf))
     while True:
         is_whole = 2 * size >= len(leaders)
         core = np.argsort(-doubt, kind="stable")[: None if is_whole else size]

@@ -25,14 +25,9 @@ def top(preference: Array, least: int, most: int) -> Array:
 
 def best_labeling(structure: Structure, scores: Array, row_costs: Array, settings: Settings) -> Array:
     """Minimize ``sum_i cost_i loss(y_i f_i)`` and the label terms."""
-    if (
-        structure.label_edits is None
-        and structure.costs.weights is None
-        and isinstance(structure.loss, Hinge)
-    ):
-        return sorted_labeling(
-            structure, scores
-        )  # at one cost for all unlabeled rows, savings rise with scores
+    has_one_cost = structure.label_edits is None and structure.costs.weights is None
+    if has_one_cost and isinstance(structure.loss, Hinge):
+        return sorted_labeling(structure, scores)  # the savings rise with the scores
     return preferred_labeling(structure, savings(structure, scores, row_costs), settings)
 
 
