@@ -27,7 +27,7 @@ def with_row_weights(program: Program, weights: Any) -> Program:
     >>> program = formulations.svm([[-2.0], [0.5], [2.0]], ["no", None, "yes"], loss="hinge")
     >>> print(with_row_weights(program, [3, 1, 1]))  # doctest: +ELLIPSIS
     SVM: ...
-              + C * weights[L] @ pos(1 - y_L * f[L])  [loss]
+              + C * (weights[L] @ pos(1 - y_L * f[L]))  [loss]
     ...
     """
     family, part = program.family, program.parts.get("loss")
