@@ -1,6 +1,6 @@
 """The two refusals that callers may want to catch. Other bad input is a plain ``ValueError``."""
 
-import psutil
+from .memory import free_memory
 
 # The rest is left for the arrays that come with a large matrix, and for other programs.
 USABLE_MEMORY_SHARE = 0.7
@@ -16,10 +16,10 @@ class TooLargeError(MemoryError, ValueError):
 
 
 def require_memory(n_bytes: float, purpose: str, alternative: str) -> None:
-    """Refuse a job before it takes more memory than the machine has free."""
+    """Refuse a job before it takes more memory than this process may still take."""
     if n_bytes < _NEGLIGIBLE_BYTES:
         return
-    usable = USABLE_MEMORY_SHARE * psutil.virtual_memory().available
+    usable = USABLE_MEMORY_SHARE * free_memory()
     if n_bytes > usable:
         raise TooLargeError(
             f"{purpose} needs {n_bytes / 1e9:,.1f} GB of memory, and {usable / 1e9:,.1f} GB can be used. "

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
-from sklearn.utils import check_array
+from sklearn.utils import check_array, gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .arguments import Array, one_of, positive, whole
@@ -20,9 +20,12 @@ MATRIX_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, n
 _NEGLIGIBLE_EIGENVALUE = 1e-12  # relative to the largest
 _FLOAT32_ROUNDING = 1e-6
 _ROWS_TESTED_FOR_DEFINITENESS = 3000  # the test is cubic, the fit only quadratic
-_CONIC_BYTES_PER_ENTRY = 250  # cvxpy and a solver each keep several copies of a dense matrix
+_CONIC_BYTES_PER_ENTRY = 400  # cvxpy and a solver each keep several copies of a dense matrix
+_CONIC_BYTES_PER_ROW = 16_000
+_EIGEN_BYTES_PER_ENTRY = 32  # the matrix, its eigenvectors and LAPACK's work space
+_ENTRIES_PER_BATCH = 2**22
 _LINEAR_ALTERNATIVE = (
-    'Use kernel="linear", if need be on the features of sklearn.kernel_approximation.Nystroem, or fewer rows.'
+    'Give the estimator a low-rank kernel (kernel_rank=500), or use kernel="linear" or fewer rows.'
 )
 
 
@@ -48,6 +51,13 @@ class Kernel:
         if self.name == "poly":
             return polynomial_kernel(X, Z, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
         return safe_sparse_dot(X, Z.T, dense_output=True)
+
+    def times(self, X: Any, Z: Any, coefficients: Array) -> Array:
+        """``k(X, Z) @ coefficients``, without ever holding all of ``k(X, Z)``."""
+        product = np.empty((X.shape[0], coefficients.shape[1]))
+        for rows in gen_batches(X.shape[0], _ENTRIES_PER_BATCH // Z.shape[0] + 1):
+            product[rows] = self(X[rows], Z) @ coefficients
+        return product
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +95,8 @@ class Features:
         if self.is_linear and self.X.shape[1] < self.n_rows and not sp.issparse(self.X):
             vectors, lengths, _ = np.linalg.svd(np.c_[self.X, np.ones(self.n_rows)], full_matrices=False)
         else:
+            purpose = f"Factorizing the kernel of {self.n_rows:,} rows"
+            require_memory(_EIGEN_BYTES_PER_ENTRY * self.n_rows**2, purpose, "Use fewer rows.")
             eigenvalues, vectors = np.linalg.eigh(self.gram.astype(np.float64) + 1)
             vectors, lengths = vectors[:, ::-1], np.sqrt(np.maximum(eigenvalues[::-1], 0))
         rank = np.count_nonzero(lengths**2 > _NEGLIGIBLE_EIGENVALUE * lengths[0] ** 2)
@@ -93,7 +105,7 @@ class Features:
     def factor(self, rows: Any = slice(None)) -> Any:
         """Some rows of a Phi for cvxpy. Its width, `factor_width`, is known before it is computed."""
         if self.is_linear:
-            chosen = sp.csr_array(self.X[rows])
+            chosen = sp.csr_array(for_cvxpy(self.X[rows]))
             return sp.hstack([chosen, np.ones((chosen.shape[0], 1))], format="csr")
         n = self.n_rows
         require_memory(
@@ -112,6 +124,33 @@ class Features:
         return 1.0 + (
             row_norms(self.X, squared=True).astype(np.float64) if self.is_linear else self.gram.diagonal()
         )
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankFeatures(Features):
+    """Nystroem's features ``k(X, X[landmarks]) @ whitening``, whose linear kernel approximates ``exact``'s."""
+
+    exact: Features
+    landmarks: Array
+    whitening: Array
+
+    @classmethod
+    def of(cls, exact: Features, rank: int, always: Array, seed: int) -> "LowRankFeatures":
+        """The landmarks are random rows, of which up to half are taken from ``always``."""
+        if exact.kernel.name not in ("rbf", "poly"):
+            raise ValueError(f'kernel_rank approximates kernel="rbf" or "poly", not {exact.kernel.name!r}.')
+        n, rank = exact.n_rows, min(whole("kernel_rank", rank), exact.n_rows)
+        purpose = f"A kernel of rank {rank:,} on {n:,} rows"
+        require_memory((8 * n + _EIGEN_BYTES_PER_ENTRY * rank) * rank, purpose, "Lower kernel_rank.")
+        rng = np.random.default_rng(seed)
+        priority = rng.random(n)
+        priority[rng.permutation(always)[: rank // 2]] = -1
+        landmarks = np.sort(np.argsort(priority)[:rank])
+        eigenvalues, vectors = np.linalg.eigh(Features(exact.X[landmarks], exact.kernel).gram)
+        is_kept = eigenvalues >= _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1]
+        whitening = vectors[:, is_kept] / np.sqrt(np.maximum(eigenvalues[is_kept], np.finfo(float).tiny))
+        X = exact.kernel.times(exact.X, exact.X[landmarks], whitening)
+        return cls(X, Kernel("linear"), exact, landmarks, whitening)
 
 
 def read_features(
@@ -133,6 +172,16 @@ def features_of(X: Any, kernel: str, gamma: Any, degree: int, coef0: float) -> F
     width = _scaled_gamma(X) if isinstance(gamma, str) and gamma == "scale" else gamma
     parameters = positive("gamma", width), whole("degree", degree), positive("coef0", coef0, or_zero=True)
     return Features(X, Kernel(kernel, *parameters))
+
+
+def for_cvxpy(X: Any) -> Any:
+    """``X`` itself, if a conic program has room for it."""
+    require_memory(
+        _CONIC_BYTES_PER_ENTRY * X.size + _CONIC_BYTES_PER_ROW * X.shape[0],
+        f"A cvxpy program on {X.shape[0]:,} rows of {X.shape[1]:,} features",
+        'Solve it unedited with backend="native", or use fewer rows or features.',
+    )
+    return X
 
 
 def require_finite_norms(squared_norms: Array) -> None:

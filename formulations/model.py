@@ -3,7 +3,7 @@
 import cvxpy as cp
 
 from .expressions import deferred
-from .features import Features
+from .features import Features, for_cvxpy
 
 
 class Model:
@@ -28,7 +28,7 @@ class Model:
     def scores(self) -> cp.Expression:
         features = self.features
         if features.is_linear:
-            return deferred("X", features.X.shape, lambda: features.X) @ self.w + self.b
+            return deferred("X", features.X.shape, lambda: for_cvxpy(features.X)) @ self.w + self.b
         return deferred("Phi", (features.n_rows,) * 2, features.factor) @ self.v
 
     def margin(self) -> cp.Expression:

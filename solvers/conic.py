@@ -15,6 +15,7 @@ FEASIBILITY = 1e-5  # relative to the size of a constraint's sides
 
 _SHORTEST_LIMIT = 1e-3  # SCS and OSQP read 0 as "no limit" or reject it
 _NO_LIMIT = 1e9
+_MOST_DPP_ENTRIES = 4e6  # about 1,100 rows
 _FIRST_ORDER_ITERATIONS = 200_000
 _BRANCH_AND_BOUND_NODES = 200_000
 
@@ -50,7 +51,14 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the status says so
             warnings.filterwarnings("ignore", category=RuntimeWarning, module="cvxpy")
             # Without DPP, a warm OSQP returns wrong optima.
-            problem.solve(solver=solver, warm_start=warm, enforce_dpp=True, **options)
+            is_kept = _can_stay_compiled(problem)
+            problem.solve(
+                solver=solver,
+                warm_start=warm and is_kept,
+                enforce_dpp=is_kept,
+                ignore_dpp=not is_kept,
+                **options,
+            )
     except cp.SolverError as error:
         if "failed" not in str(error):
             raise ValueError(
@@ -68,6 +76,14 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
     # Atoms such as entr evaluate to infinity a rounding error outside their domain.
     value = problem.value if math.isfinite(problem.value) else problem.solution.opt_val
     return Outcome(status, float(value), problem.solver_stats.num_iters or 0)
+
+
+def _can_stay_compiled(problem: cp.Problem) -> bool:
+    """Under DPP, cvxpy builds dense matrices of variables by parameters, which take 5 GB at 6,000 rows."""
+    n_parameters, n_variables = (
+        sum(leaf.size for leaf in leaves) for leaves in (problem.parameters(), problem.variables())
+    )
+    return n_parameters * n_variables < _MOST_DPP_ENTRIES
 
 
 def _options(solver: str, tolerance: float, seconds: float) -> dict[str, Any]:

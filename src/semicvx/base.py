@@ -1,23 +1,28 @@
 """What the SVM-family estimators share: reading X and y, one program per class, and prediction."""
 
+import logging
 import warnings
 from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_consistent_length, check_random_state, gen_batches
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .formulations import EditError, Labels, Program, read_labels
 from .formulations.arguments import Array
-from .formulations.features import MATRIX_FORMAT, Features, features_of
+from .formulations.features import MATRIX_FORMAT, Features, LowRankFeatures, features_of
 from .formulations.structure import read_structure
+from .jobs import Deadline, run_jobs
 from .solvers import Result
 
-_KERNEL_ENTRIES_PER_BATCH = 2**22
+logger = logging.getLogger(__name__)
 
 
 class PartlyLabeledMixin(ClassifierMixin):
@@ -48,6 +53,10 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
     coef0: float
     edit: Callable[[Program], Program] | None
     random_state: Any
+    kernel_rank: int | None = None
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def decision_function(self, X: Any) -> Array:
         """The scores of new rows: positive for ``classes_[1]``, or one column per class."""
@@ -55,14 +64,11 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
         if self._kernel.name == "linear":
             return as_decisions(safe_sparse_dot(X, self.coef_.T) + self.intercept_)
-        scores = np.tile(self.intercept_, (X.shape[0], 1))
-        for rows in gen_batches(X.shape[0], _KERNEL_ENTRIES_PER_BATCH // len(self.support_) + 1):
-            is_given = self._kernel.name == "precomputed"
-            similarities = (
-                X[rows][:, self.support_] if is_given else self._kernel(X[rows], self.support_vectors_)
-            )
-            scores[rows] += safe_sparse_dot(similarities, self.dual_coef_.T)
-        return as_decisions(scores)
+        if self._kernel.name == "precomputed":
+            coefficients = np.zeros((X.shape[1], len(self.dual_coef_)))
+            coefficients[self.support_] = self.dual_coef_.T
+            return as_decisions(safe_sparse_dot(X, coefficients) + self.intercept_)
+        return as_decisions(self._kernel.times(X, self.support_vectors_, self.dual_coef_.T) + self.intercept_)
 
     def predict(self, X: Any) -> Array:
         """The class of each new row, whatever the other rows are."""
@@ -83,7 +89,21 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         labels = read_labels(y, self.unlabeled)
         X = validate_data(self, X, **MATRIX_FORMAT)
         labels.require_trainable(X.shape[0])
-        return features_of(X, self.kernel, self.gamma, self.degree, self.coef0), labels
+        features = features_of(X, self.kernel, self.gamma, self.degree, self.coef0)
+        if self.kernel_rank is not None:
+            features = LowRankFeatures.of(features, self.kernel_rank, labels.labeled, self._seed())
+        return features, labels
+
+    def _solve_each(
+        self, solve_one: Callable[..., Any], problems: Sequence[tuple], deadline: Deadline
+    ) -> list[Any]:
+        """``solve_one(estimator, *problem)`` for each binary problem, as jobs that share the time limit."""
+        unfitted = clone(self).set_params(random_state=self._seed())
+        jobs = [
+            partial(_solve_in_time, solve_one, unfitted, problem, deadline, len(problems) - position)
+            for position, problem in enumerate(problems)
+        ]
+        return run_jobs(jobs, n_jobs=self.n_jobs, verbose=self.verbose, title=type(self).__name__)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int):
@@ -91,7 +111,7 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _solver_settings(self) -> dict[str, Any]:
-        chosen = {name: getattr(self, name) for name in ("backend", "solver", "tolerance")}
+        chosen = {name: getattr(self, name) for name in ("backend", "solver", "tolerance", "time_limit")}
         return {**chosen, "random_state": self._seed()}
 
     def _edited(self, program: Program, labels: Labels, side_info: Any) -> Program:
@@ -108,8 +128,15 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         for name in ("coef_", "dual_coef_", "support_", "support_vectors_"):  # of a fit with another kernel
             self.__dict__.pop(name, None)
         self.classes_, self._kernel = labels.classes, features.kernel
+        if isinstance(features, LowRankFeatures):
+            results = [_without_bound(result) for result in results]
         self.result_ = results[0] if len(results) == 1 else tuple(results)
-        if features.is_linear:
+        if isinstance(features, LowRankFeatures):
+            self._kernel, self.support_ = features.exact.kernel, features.landmarks
+            self.support_vectors_ = features.exact.X[self.support_].astype(np.float64)
+            self.dual_coef_ = np.stack([features.whitening @ result["w"] for result in results])
+            self.intercept_ = np.array([result["b"] for result in results])
+        elif features.is_linear:
             self.coef_ = np.stack([result["w"] for result in results])
             self.intercept_ = np.array([result["b"] for result in results])
         else:
@@ -125,6 +152,27 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         else:
             self._codes = np.where(labels.codes < 0, decide(self.transduction_scores_), labels.codes)
         self.transduction_ = self.classes_[self._codes]
+
+
+def _solve_in_time(
+    solve_one: Callable[..., Any], estimator: SVMEstimator, problem: tuple, deadline: Deadline, n_waiting: int
+) -> Any:
+    timed = copy(estimator)
+    timed.time_limit = deadline.share(n_waiting)
+    return solve_one(timed, *problem)
+
+
+def _without_bound(result: Result) -> Result:
+    """A bound for a low-rank kernel says nothing of the exact kernel's optimum."""
+    return replace(
+        result,
+        status="converged" if result.status == "optimal" else result.status,
+        bound=None,
+        certificate=None,
+        supervised=result.supervised and _without_bound(result.supervised),
+        rounded=result.rounded and _without_bound(result.rounded),
+        trace=tuple({name: each for name, each in row.items() if name != "bound"} for row in result.trace),
+    )
 
 
 def binary_problems(labels: Labels) -> list[Labels]:
@@ -173,12 +221,16 @@ def decide(decisions: Array) -> Array:
 def require_solved(results: Sequence[Result]) -> None:
     """Raise if a program has no solution, and warn if one is unfinished."""
     for result in results:
+        logger.info(
+            "%s: %s in %.2f s, objective %s", result.method, result.status, result.seconds, result.value
+        )
         if not result.variables:
             raise ValueError(f"The program has no solution (status {result.status!r}). {result.message}")
     if unfinished := {(result.rounded or result).status for result in results} - {"optimal", "converged"}:
+        remedy = "More time" if unfinished == {"time_limit"} else "Scaling the features or regularizing more"
         warnings.warn(
             f"The solver stopped early ({', '.join(sorted(unfinished))}); the model is the best one found. "
-            "Scaling the features or regularizing more usually helps.",
+            f"{remedy} usually helps.",
             ConvergenceWarning,
             stacklevel=3,
         )

@@ -1,13 +1,35 @@
 """Independent jobs, run here, in worker processes or on a cluster."""
 
+import math
+import threading
+import time
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TypeVar
 
+from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from .formulations.arguments import positive
+
 T = TypeVar("T")
+_SECONDS_PER_TICK = 1.0
+
+
+class Deadline:
+    """A time limit that jobs share. It keeps the calendar time, which other processes can read too."""
+
+    def __init__(self, time_limit: float | None, n_jobs: int | None = None) -> None:
+        self._n_workers = effective_n_jobs(n_jobs)
+        seconds = None if time_limit is None else positive("time_limit", time_limit, or_zero=True)
+        self._end = None if seconds is None else time.time() + seconds
+
+    def share(self, n_waiting: int = 1) -> float | None:
+        """The seconds for a job that starts now, as the first of ``n_waiting``; None without a limit."""
+        if self._end is None:
+            return None
+        return max(0.0, self._end - time.time()) / math.ceil(n_waiting / self._n_workers)
 
 
 def run_jobs(
@@ -39,7 +61,17 @@ def run_jobs(
 def _with_progress(results: Iterable[T], total: int, title: str) -> list[T]:
     from tqdm import tqdm
 
-    return list(tqdm(results, desc=title, total=total, leave=False, unit="job"))
+    def keep_ticking() -> None:
+        while not finished.wait(_SECONDS_PER_TICK):
+            bar.refresh()
+
+    finished = threading.Event()
+    with tqdm(results, desc=title, total=total, leave=False, unit="job") as bar:
+        threading.Thread(target=keep_ticking, daemon=True).start()  # one job can take minutes
+        try:
+            return list(bar)
+        finally:
+            finished.set()
 
 
 def _on_one_thread(job: Callable[[], T]) -> T:

@@ -42,6 +42,7 @@ class WellSVM(TransductiveEstimator):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        kernel_rank: int | None = None,
         loss: str = "squared_hinge",
         positive_fraction: Any = "auto",
         max_rounds: int | None = None,
@@ -51,6 +52,9 @@ class WellSVM(TransductiveEstimator):
         backend: str = "auto",
         solver: str | None = None,
         tolerance: float | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())
@@ -90,6 +94,7 @@ class SDPSVM(TransductiveEstimator):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        kernel_rank: int | None = None,
         loss: str = "squared_hinge",
         positive_fraction: Any = "auto",
         n_draws: int = 20,
@@ -98,6 +103,9 @@ class SDPSVM(TransductiveEstimator):
         backend: str = "auto",
         solver: str | None = None,
         tolerance: float | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 from . import formulations
 from .base import SVMEstimator, binary_problems, require_solved
-from .formulations import Program
-from .solvers import solve
+from .formulations import Labels, Program
+from .formulations.features import Features
+from .jobs import Deadline
+from .solvers import Result, solve
 
 
 class SVM(SVMEstimator):
@@ -29,28 +31,30 @@ class SVM(SVMEstimator):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        kernel_rank: int | None = None,
         loss: Any = "squared_hinge",
         unlabeled: Any = None,
         edit: Callable[[Program], Program] | None = None,
         backend: str = "auto",
         solver: str | None = None,
         tolerance: float | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit to the labeled rows, and score all of them."""
+        deadline = Deadline(self.time_limit, self.n_jobs)
         features, labels = self._read(X, y)
-        results = [
-            solve(
-                self._edited(
-                    formulations.svm(features, problem, C=self.C, loss=self.loss), labels, side_info
-                ),
-                **self._solver_settings(),
-            )
-            for problem in binary_problems(labels)
-        ]
+        problems = [(features, labels, problem, side_info) for problem in binary_problems(labels)]
+        results = self._solve_each(SVM._fit_binary, problems, deadline)
         require_solved(results)
         self._adopt(features, labels, results)
         return self
+
+    def _fit_binary(self, features: Features, labels: Labels, problem: Labels, side_info: Any) -> Result:
+        program = formulations.svm(features, problem, C=self.C, loss=self.loss)
+        return solve(self._edited(program, labels, side_info), **self._solver_settings())

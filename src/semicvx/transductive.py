@@ -11,6 +11,7 @@ from .base import SVMEstimator, binary_problems, change_report, require_solved
 from .class_share import estimate_shares
 from .formulations import Labels, Program
 from .formulations.features import Features
+from .jobs import Deadline
 from .solvers import Result
 from .svm import SVM
 
@@ -28,22 +29,13 @@ class TransductiveEstimator(SVMEstimator):
 
         ``side_info`` has one entry per row, which ``edit`` reads as ``program.data["side_info"]``.
         """
+        deadline = Deadline(self.time_limit, self.n_jobs)
         features, labels = self._read(X, y)
         labels.warn_if_all_labeled()
         problems = binary_problems(labels)
         shares = self._shares(features, labels, problems)
-        programs = (
-            formulations.s3vm(
-                features,
-                problem,
-                C=self.C,
-                C_unlabeled=self.C_unlabeled,
-                loss=self.loss,
-                positive_fraction=share,
-            )
-            for problem, share in zip(problems, shares, strict=True)
-        )
-        results = [self._solve(self._edited(program, labels, side_info)) for program in programs]
+        tasks = [(features, labels, *pair, side_info) for pair in zip(problems, shares, strict=True)]
+        results = self._solve_each(type(self)._fit_binary, tasks, deadline)
         require_solved(results)
         self._adopt(features, labels, results)
         self.positive_fraction_ = shares[0] if len(shares) == 1 else tuple(shares)
@@ -51,6 +43,13 @@ class TransductiveEstimator(SVMEstimator):
         self.n_changed_ = int(np.count_nonzero(self._codes != self.baseline_._codes))
         self.report_ = self._report(len(labels.unlabeled))
         return self
+
+    def _fit_binary(
+        self, features: Features, labels: Labels, problem: Labels, share: Any, side_info: Any
+    ) -> Result:
+        costs = {"C": self.C, "C_unlabeled": self.C_unlabeled, "loss": self.loss}
+        program = formulations.s3vm(features, problem, positive_fraction=share, **costs)
+        return self._solve(self._edited(program, labels, side_info))
 
     @abstractmethod
     def _solve(self, program: Program) -> Result: ...

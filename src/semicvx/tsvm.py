@@ -18,6 +18,9 @@ class TSVM(TransductiveEstimator):
     ----------
     C, C_unlabeled, kernel, gamma, degree, coef0, loss, unlabeled
         As in `formulations.s3vm`.
+    kernel_rank
+        Approximate an "rbf" or "poly" kernel through so many rows, in memory that is linear in the number of
+        rows. ``result_`` then has no bound.
     positive_fraction
         The share of ``classes_[1]`` among the unlabeled rows: "auto" (estimated), a number, an interval, or
         None for the labeled rows' share. With more classes, a dictionary has one for each class.
@@ -27,6 +30,10 @@ class TSVM(TransductiveEstimator):
         A function from program to program, applied before solving.
     backend, solver, tolerance, random_state
         As in `solve`.
+    time_limit
+        Seconds for the whole fit, after which the best model so far is kept, with a warning.
+    n_jobs, verbose
+        How many classes joblib fits at once, and whether to show a progress bar.
 
     Attributes
     ----------
@@ -63,6 +70,7 @@ class TSVM(TransductiveEstimator):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        kernel_rank: int | None = None,
         loss: Any = "squared_hinge",
         positive_fraction: Any = "auto",
         method: str = "switch",
@@ -71,6 +79,9 @@ class TSVM(TransductiveEstimator):
         backend: str = "auto",
         solver: str | None = None,
         tolerance: float | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())

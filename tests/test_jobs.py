@@ -1,0 +1,87 @@
+"""Jobs give the same result here, in worker processes and on a cluster."""
+
+import logging
+import os
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from semicvx import TSVM, hide_labels
+from semicvx.jobs import Deadline, run_jobs
+
+
+def many_classes():
+    X, truth = make_blobs(160, n_features=4, centers=8, cluster_std=2.0, random_state=0)
+    return X / 5, hide_labels(truth, 32, per_class=True, random_state=0)
+
+
+def test_a_dask_cluster_shares_the_work_and_gives_the_serial_result(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    X, y = many_classes()
+
+    def sign_in(program):
+        (tmp_path / str(os.getpid())).write_text(str({pool["num_threads"] for pool in threadpool_info()}))
+        return program
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        workers = set(client.run(os.getpid).values())
+        fitted = TSVM(edit=sign_in, n_jobs=-1, verbose=True).fit(X, y)
+    assert len(workers - {os.getpid()}) == 2
+    assert {int(each.name): each.read_text() for each in tmp_path.glob("[0-9]*")} == dict.fromkeys(
+        workers, "{1}"
+    )
+    np.testing.assert_array_equal(fitted.transduction_scores_, TSVM().fit(X, y).transduction_scores_)
+
+
+def test_threads_give_the_serial_result():
+    X, y = many_classes()
+    serial = TSVM(kernel="rbf").fit(X, y)
+    with joblib.parallel_config(backend="threading"):
+        parallel = clone(serial).set_params(n_jobs=2).fit(X, y)
+    np.testing.assert_array_equal(parallel.transduction_scores_, serial.transduction_scores_)
+
+
+def test_jobs_get_one_thread_and_the_limit_is_lifted_afterwards():
+    def blas_threads():
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        before = blas_threads()
+        assert run_jobs([blas_threads] * 2) == [1, 1]
+        assert blas_threads() == before
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_progress_is_shown_only_on_request(n_jobs, capsys):
+    jobs = [partial(abs, -1)] * n_jobs
+    assert run_jobs(jobs) == [1] * n_jobs
+    assert capsys.readouterr() == ("", "")
+    assert run_jobs(jobs, verbose=True, title="folds") == [1] * n_jobs
+    out, err = capsys.readouterr()
+    assert not out and "folds" in err and f"/{n_jobs}" in err
+
+
+def test_each_solve_is_logged(caplog):
+    with caplog.at_level(logging.INFO, logger="semicvx"):
+        TSVM().fit(*many_classes())
+    assert sum("objective" in message for message in caplog.messages) == 8
+
+
+def test_waiting_jobs_share_the_time_that_is_left(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 100.0)
+    alone, in_pairs = Deadline(12), Deadline(12, n_jobs=2)
+    assert (alone.share(4), in_pairs.share(4), Deadline(None).share(4)) == (3, 6, None)
+    monkeypatch.setattr("time.time", lambda: 200.0)
+    assert alone.share() == 0
+    with pytest.raises(ValueError, match="time_limit"):
+        Deadline(-1)
