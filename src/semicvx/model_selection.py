@@ -70,12 +70,7 @@ def hide_labels(y: Any, n_labels: int, *, per_class: bool = False, random_state:
             f"n_labels must be between the {len(labels.classes)} classes and the {len(labels.labeled)} "
             f"labeled rows, got {n_labels}."
         )
-    rows = np.random.default_rng(random_state).permutation(labels.labeled)
-    rank_in_class = np.empty(len(rows), dtype=int)
-    for code in range(len(labels.classes)):
-        members = labels.codes[rows] == code
-        rank_in_class[members] = np.arange(members.sum())
-    kept = rows[np.argsort(rank_in_class if per_class else rank_in_class > 0, kind="stable")[:n_labels]]
+    kept = sample_labeled(labels, n_labels, random_state, per_class=per_class)
     codes = np.full(len(labels.codes), -1)
     codes[kept] = labels.codes[kept]
     return with_missing(Labels(labels.classes, codes))
@@ -87,3 +82,13 @@ def with_missing(labels: Labels) -> Array:
     column = np.full(len(labels.codes), np.nan if is_numeric else None)
     column[labels.labeled] = labels.classes[labels.codes[labels.labeled]]
     return column
+
+
+def sample_labeled(labels: Labels, size: int, random_state: Any, *, per_class: bool) -> Array:
+    """The rows that `hide_labels` keeps, in order."""
+    rows = np.random.default_rng(random_state).permutation(labels.labeled)
+    rank_in_class = np.empty(len(rows), dtype=int)
+    for code in range(len(labels.classes)):
+        members = labels.codes[rows] == code
+        rank_in_class[members] = np.arange(members.sum())
+    return np.sort(rows[np.argsort(rank_in_class if per_class else rank_in_class > 0, kind="stable")[:size]])

@@ -1,0 +1,1 @@
+SafeClassifier=None

@@ -1,0 +1,123 @@
+"""Kernel ridge regression on the class indicators, whose leave-one-out scores cost no further fit.
+
+Kernels that the unlabeled rows shape, such as those of principal components and graphs, make it
+semi-supervised.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from ..formulations.arguments import Array
+from ..formulations.features import Kernel
+from ..graph_extension import GraphExtension
+from ..model_selection import sample_labeled
+from .diffusion import diffuse
+from .opinions import Expansion, HeldOut, Lesson, Linear, Model, Opinion
+from .spaces import LINEAR, Space
+
+MOST_CENTRES = 400
+_FEWEST_CENTRES, _GRAPH_ENTRIES = 100, 10**7
+_ROWS_PER_BATCH = 2000
+# Ridges, for a kernel whose variance over the labeled rows is one, and a log-normal prior on them.
+_RIDGES = np.geomspace(0.003, 30, 9)
+_RIDGE_PRIOR = -0.5 * (np.log(_RIDGES / 0.5) / 1.5) ** 2
+_JITTER = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A kernel between some labeled rows, the centres, and three sets of rows."""
+
+    centres: Array
+    labeled: Array
+    reference: Array
+
+
+def fit_ridge(lesson: Lesson, columns: Columns, ridge: float | None = None) -> tuple[Array, HeldOut]:
+    """The centres' coefficients, and the leave-one-out scores. ``ridge`` defaults to the most probable one."""
+    labeled = lesson.labels.labeled
+    origin, targets = columns.labeled.mean(axis=0), lesson.one_hot(labeled)
+    targets -= targets.mean(axis=0)
+    variances, basis = _principal_features(columns.centres, columns.labeled - origin)
+    features, reference = (columns.labeled - origin) @ basis, (columns.reference - origin) @ basis
+    moments = features.T @ targets
+    ridge = ridge or _most_probable_ridge(variances, moments, targets)
+
+    # Leaving out row i takes the outer product of influence[i] and residuals[i] from the weights.
+    weights, influence = moments / (variances + ridge)[:, None], features / (variances + ridge)
+    slack = 1 - 1 / len(labeled) - np.einsum("ij,ij->i", features, influence)
+    residuals = (targets - features @ weights) / np.maximum(slack, _JITTER)[:, None]
+    centre = reference.mean(axis=0)
+    features, reference = features - centre, reference - centre
+    scores = features @ weights - np.einsum("ij,ij->i", features, influence)[:, None] * residuals
+    covariance = reference.T @ reference / len(reference)
+    spread = (
+        np.einsum("ik,ik", weights, covariance @ weights)
+        - 2 * np.einsum("ik,ik->i", influence @ (covariance @ weights), residuals)
+        + np.einsum("ij,ij->i", influence @ covariance, influence) * np.square(residuals).sum(axis=1)
+    )
+    scale = np.sqrt(np.maximum(spread / lesson.n_classes, np.finfo(float).tiny))
+    return basis @ weights, HeldOut(labeled, scores / scale[:, None])
+
+
+def kernel_ridge(lesson: Lesson, space: Space, width: float | None, ridge: float | None) -> list[object]:
+    """With an RBF kernel of this ``width``, or with the linear one."""
+    kernel, centres = LINEAR if width is None else space.rbf(width), _centres(lesson, MOST_CENTRES)
+    coefficients, held_out = fit_ridge(lesson, _columns(lesson, space, kernel, centres), ridge)
+    model: Model = Expansion(kernel, space.rows[centres], coefficients)
+    if width is None:
+        model = Linear(space.rows[centres].T @ coefficients)
+    return [held_out, Opinion.of(lesson, space, model(space.rows), model)]
+
+
+def graph_ridge(lesson: Lesson, space: Space, n_neighbors: int, with_rbf: bool = False) -> list[object]:
+    """With the kernel of `diffuse`, to which the RBF kernel may be added in equal measure."""
+    n_rows = len(lesson.labels.codes)
+    centres = _centres(lesson, int(np.clip(_GRAPH_ENTRIES // n_rows, _FEWEST_CENTRES, MOST_CENTRES)))
+    similarity = diffuse(space.graph(n_neighbors), centres)
+    if with_rbf:
+        direct = space.rbf()(space.rows, space.rows[centres])
+        similarity = similarity / _variance(similarity[centres]) + direct / _variance(direct[centres])
+    parts = (similarity[rows].astype(np.float64) for rows in (centres, lesson.labels.labeled, lesson.reference))
+    coefficients, held_out = fit_ridge(lesson, Columns(*parts))
+    scores = similarity @ coefficients.astype(similarity.dtype)
+    return [held_out, Opinion.of(lesson, space, scores, GraphExtension(space.rows, scores, n_neighbors))]
+
+
+def _centres(lesson: Lesson, most: int) -> Array:
+    return sample_labeled(lesson.labels, most, lesson.seed, per_class=True)
+
+
+def _columns(lesson: Lesson, space: Space, kernel: Kernel, centres: Array) -> Columns:
+    def against(rows: Array) -> Array:
+        batches = np.array_split(rows, len(rows) // _ROWS_PER_BATCH + 1)
+        return np.vstack([kernel(space.rows[batch], space.rows[centres]) for batch in batches])
+
+    labeled = against(lesson.labels.labeled)
+    return Columns(labeled[np.searchsorted(lesson.labels.labeled, centres)], labeled, against(lesson.reference))
+
+
+def _principal_features(gram: Array, labeled: Array) -> tuple[Array, Array]:
+    """The map from kernel values to features that are orthogonal over the labeled rows, and their squares."""
+    jitter = _JITTER * max(np.trace(gram), _JITTER)
+    # A kernel in single precision is symmetric and positive only to its rounding.
+    metric = (gram + gram.T) / 2 + jitter * np.eye(len(gram))
+    variances, basis = scipy.linalg.eigh(labeled.T @ labeled, metric, check_finite=False)
+    variances = np.maximum(variances, 0)
+    unit = variances.sum() / (len(labeled) - 1) or 1.0
+    return variances / unit, basis / np.sqrt(unit)
+
+
+def _most_probable_ridge(variances: Array, moments: Array, targets: Array) -> float:
+    """By the marginal likelihood of a Gaussian process, with its amplitude at the best value."""
+    inflated = variances + _RIDGES[:, None]
+    unexplained = np.square(targets).sum() - (np.square(moments).sum(axis=1) / inflated).sum(axis=1)
+    misfit = (len(targets) - 1) * np.log(np.maximum(unexplained, _JITTER))
+    complexity = np.log(inflated / _RIDGES[:, None]).sum(axis=1)
+    return float(_RIDGES[np.argmax(_RIDGE_PRIOR - (targets.shape[1] - 1) * (misfit + complexity) / 2)])
+
+
+def _variance(gram: Array) -> float:
+    return float(gram.diagonal().mean() - gram.mean()) or 1.0
