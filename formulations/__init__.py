@@ -7,7 +7,7 @@ from .program import Program
 from .relaxations import sdp, sdp_rlt, wellsvm
 from .row_weights import with_row_weights
 from .s3vm import s3vm
-from .safety import Measure, s4vm, safer, safew, umvp
+from .safety import Measure, expected_umvp, s4vm, safer, safew, umvp
 from .svm import svm, svm_dual
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "NoUnlabeledRowsWarning",
     "Program",
     "TooLargeError",
+    "expected_umvp",
     "read_labels",
     "s3vm",
     "s4vm",

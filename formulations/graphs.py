@@ -91,17 +91,30 @@ def knn_graph(X: Any, n_neighbors: int = 10) -> Graph:
     >>> knn_graph([[0.0], [1.0], [5.0], [6.0]], 1).pairs.tolist()
     [[0, 1], [2, 3]]
     """
+    return knn_graphs(X, [whole("n_neighbors", n_neighbors)])[0]
+
+
+def knn_graphs(X: Any, neighbor_counts: list[int]) -> list[Graph]:
+    """`knn_graph` for each of these numbers of neighbours, from one search."""
     X = _measurable(X)
-    n, k = X.shape[0], whole("n_neighbors", n_neighbors)
-    distinct, group, sizes = np.unique(first_copies(X), return_inverse=True, return_counts=True)
+    distinct, group = np.unique(first_copies(X), return_inverse=True)
+    distances, near = np.zeros((2, 1, 0), dtype=int)
+    if len(distinct) > 1:
+        rows = X if len(distinct) == X.shape[0] else X[distinct]
+        distances, near = nearest_rows(rows, min(max(neighbor_counts), len(distinct) - 1))
+    return [_joined(group, k, distances[:, :k], near[:, :k]) for k in neighbor_counts]
+
+
+def _joined(group: Array, k: int, distances: Array, near: Array) -> Graph:
+    """Each row is in a ``group`` of copies, and each group has its ``near`` groups."""
+    n, sizes = len(group), np.bincount(group)
     by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
     rank = np.argsort(by_group) - starts[group]  # of a row among its copies
 
     rows, steps = np.nonzero(np.arange(1, min(k + 1, sizes.max())) < sizes[group, None])
     groups, places = group[rows], rank[rows] + steps + 1
     weights = neighbor_weights(np.zeros((len(rows), 1))).ravel()
-    if len(distinct) > 1:
-        distances, near = nearest_rows(X if len(distinct) == n else X[distinct], min(k, len(distinct) - 1))
+    if near.size:
         # Many copies together pull a neighbour no harder than one row does.
         pulls = neighbor_weights(distances) * np.minimum(sizes[near] / sizes[:, None], 1)
         choosers = np.repeat(np.arange(n), near.shape[1])

@@ -52,6 +52,9 @@ class Labels:
         """The two-class labels of ``classes[code]`` against all others."""
         return Labels(np.array([-1, 1]), np.where(self.codes < 0, -1, self.codes == code))
 
+    def only_labeled(self) -> "Labels":
+        return Labels(self.classes, self.codes[self.labeled])
+
     def require_trainable(self, n_rows: int) -> None:
         """Refuse labels that no classifier can be fitted to."""
         if len(self.codes) != n_rows:

@@ -92,9 +92,22 @@ BuiltIn = Accuracy | FMeasure | TopK | Breakeven | AUC
 
 def top_shares(scores: Array, k: int) -> Array:
     """1 for the k highest scores and 0 for the others. Rows tied at the border share the places left."""
-    border = np.partition(scores, -k)[-k]
-    above, tied = scores > border, scores == border
+    least = np.partition(scores, -k)[-k]
+    above, tied = scores > least, scores == least
     return above + tied * ((k - above.sum()) / tied.sum())
+
+
+def top_labels(scores: Array, k: int) -> Array:
+    """1 for the k highest scores and 0 for the others. Of tied rows, the earlier ones come first."""
+    shares = top_shares(scores, k)
+    labels = (shares == 1).astype(np.intp)
+    labels[np.flatnonzero(shares % 1)[: k - labels.sum()]] = 1
+    return labels
+
+
+def border(scores: Array, k: int) -> float:
+    """The threshold midway between the k highest scores and the others."""
+    return float(np.partition(np.r_[scores.min() - 1, scores], [-k - 1, -k])[-k - 1 :][:2].mean())
 
 
 def named_measure(name: Any, n_rows: int, k: Any = None, beta: Any = 1.0) -> BuiltIn:

@@ -1,5 +1,6 @@
 """UMVP (Li, Kwok and Zhou, AAAI 2016): the largest gain in any measure, under the worst learner weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,20 +71,31 @@ def umvp(
     chosen = measure if isinstance(measure, Measure) else _checked(measure, votes, base, k, beta)
     if isinstance(measure, Measure) and (k is not None or beta != 1):
         raise ValueError("k and beta belong to the built-in measures. Give yours its own parameters.")
-    mixtures, variables, admissible, data = declare_weights(weights, votes.shape[1])
-    alpha, theta, G = variables["alpha"], cp.Variable(name="theta"), np.zeros((1, votes.shape[1]))
+    return master_program(
+        f"{type(chosen).__name__ if isinstance(chosen, Measure) else chosen} on {len(votes):,} rows",
+        weights,
+        votes.shape[1],
+        lambda mixtures, parts: WorstCaseGain(mixtures, parts, votes, base, sureness, chosen),
+    )
+
+
+def master_program(
+    subject: str, weights: Any, n_learners: int, record: Callable[[Array, frozenset[str]], WorstCase]
+) -> Program:
+    """``record`` makes the program's own, from the fields that all `WorstCase` records have."""
+    mixtures, variables, admissible, data = declare_weights(weights, n_learners)
+    alpha, theta, G = variables["alpha"], cp.Variable(name="theta"), np.zeros((1, n_learners))
     parts = {
         "gain": term(lambda: theta, SafetyPart()),
         "predictions": constraint(lambda: G @ alpha <= theta, SafetyPart()),
         **admissible,
     }
-    name = type(chosen).__name__ if isinstance(chosen, Measure) else chosen
     return Program(
-        f"UMVP master for {name} on {len(votes):,} rows, with one row of gains G per prediction found",
+        f"UMVP master for {subject}, with one row of gains G per prediction found",
         variables={"theta": theta, **variables},
         parts=parts,
         data={"G": G, **data},
-        family=WorstCaseGain(mixtures, frozenset(parts), votes, base, sureness, chosen),
+        family=record(mixtures, frozenset(parts)),
     )
 
 

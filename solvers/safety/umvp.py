@@ -15,21 +15,20 @@ from semicvx.formulations.safety.weights import read_weight_set
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart
 from ..direct import solve_as_declared
-from ..result import Result
+from ..result import Certificate, Result
 from ..settings import Settings
 from .labelings import Counts, FSets, TopSets, Votes
-from .minimax import MAX_ROUNDS, Space, play
+from .minimax import MAX_ROUNDS, Play, Space, play
 from .rankings import AUCRanks, BreakevenRanks, OwnMeasure, strict_ranks
 from .weights import Master, on_simplex
 
 
 def solve_umvp(program: Program, settings: Settings, *, max_rounds: int = MAX_ROUNDS) -> Result:
     """The tolerance is the absolute gap of the min-max LP, in the measure's units."""
-    family, weights, is_native = program.family, read_weight_set(program), wants_native(settings, [])
+    family = program.family
     assert isinstance(family, WorstCaseGain)
     space = space_of(family, settings.rng)
-    master = Master(weights) if is_native else partial(_declared_master, program, settings)
-    found = play(space, weights, master, settings, max_rounds)
+    found = play_program(program, space, settings, max_rounds)
 
     prediction, before, measure = found.point, space.baseline, family.measure
     if isinstance(space, Counts):
@@ -40,13 +39,25 @@ def solve_umvp(program: Program, settings: Settings, *, max_rounds: int = MAX_RO
         changed = top_shares(prediction, measure.k) != top_shares(before, measure.k)
     gains = space.gains(found.point) if found.value else np.zeros(len(found.alpha))
     point = {"prediction": prediction, "changed": changed, "gains": gains}
+    return game_result(found, point, settings, "solver" if isinstance(space, OwnMeasure) else "verified")
+
+
+def play_program(program: Program, space: Space, settings: Settings, max_rounds: int) -> Play:
+    weights = read_weight_set(program)
+    master = Master(weights) if wants_native(settings, []) else partial(_declared_master, program, settings)
+    return play(space, weights, master, settings, max_rounds)
+
+
+def game_result(
+    found: Play, point: dict[str, Array], settings: Settings, certificate: Certificate = "verified"
+) -> Result:
     return Result(
         found.status(settings),
         found.value,
         found.bound,
-        "solver" if isinstance(space, OwnMeasure) else "verified",
+        certificate,
         variables={**point, "alpha": found.alpha, "theta": np.array(found.bound)},
-        backend="native" if is_native else "cvxpy",
+        backend="native" if wants_native(settings, []) else "cvxpy",
         trace=found.run.trace,
         iterations=len(found.run.trace),
     )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .preparation import TablePreparation as TablePreparation
     from .relaxed import SDPSVM as SDPSVM
     from .relaxed import WellSVM as WellSVM
+    from .safe import SafeClassifier as SafeClassifier
     from .solvers import Result as Result
     from .solvers import prior_path as prior_path
     from .solvers import solve as solve
@@ -35,6 +36,7 @@ _HOMES = {
     "Result": "solvers",
     "SDPSVM": "relaxed",
     "SVM": "svm",
+    "SafeClassifier": "safe",
     "SemiSupervisedKFold": "model_selection",
     "TSVM": "tsvm",
     "TablePreparation": "preparation",

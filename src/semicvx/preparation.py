@@ -168,6 +168,17 @@ def is_table(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or (hasattr(X, "to_pandas") and hasattr(X, "columns"))
 
 
+def needs_preparation(X: Any) -> bool:
+    """Whether ``X`` is a table with anything but measurements: a gap, a name, a date or an identifier."""
+    return is_table(X) and not all(
+        column.dtype.kind in "biuf"
+        and column.notna().all()
+        and np.isfinite(column).all()
+        and (column.dtype.kind == "b" or _kind(str(name), column) in ("number", "left out: constant"))
+        for name, column in _as_pandas(X).items()
+    )
+
+
 def _as_pandas(X: Any) -> pd.DataFrame:
     if not is_table(X):
         raise ValueError(f"TablePreparation takes a pandas or polars DataFrame, got {type(X).__name__}.")

@@ -44,6 +44,11 @@ class Lesson:
         labeled = self.labels.labeled
         return labeled[self.counts[self.labels.codes[labeled]] > 1]
 
+    @property
+    def has_evidence(self) -> bool:
+        """Whether held-out labels can tell learners apart, for which they need two classes."""
+        return np.count_nonzero(self.counts > 1) > 1
+
     @cached_property
     def folds(self) -> list[Array]:
         if len(self.testable) == 0:

@@ -1,6 +1,5 @@
 """The fitted pool: every learner's class probabilities on all rows, and on labeled rows held out."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..formulations.arguments import Array
-from ..jobs import run_jobs
+from ..jobs import Deadline, run_jobs
 from .calibration import Calibration, calibrate
-from .opinions import HeldOut, Lesson, Opinion, Predictor
+from .opinions import HeldOut, Linear, Opinion, Predictor
 from .pool import Job, Learner
+from .reading import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Mixture:
         return np.tensordot(self.weights, self.calibration(scores), 1)
 
 
-def convene(lesson: Lesson, pool: list[Learner], deadline: float, **how: Any) -> Panel | None:
+def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> Panel | None:
     """Fit the pool. A learner with a job that had not begun by the ``deadline`` is left out."""
     jobs = [partial(_before, deadline, job) for learner in pool for job in learner.jobs]
     outcomes = iter(run_jobs(jobs, title="learners", **how))
@@ -56,7 +56,7 @@ def convene(lesson: Lesson, pool: list[Learner], deadline: float, **how: Any) ->
     if not finished:
         return None
 
-    labeled = lesson.labels.labeled
+    lesson, labeled = task.lesson, task.lesson.labels.labeled
     opinions = [each for parts in finished.values() for each in parts if isinstance(each, Opinion)]
     held_out = np.zeros((len(finished), len(labeled), lesson.n_classes))
     for scores, parts in zip(held_out, finished.values(), strict=True):
@@ -67,14 +67,32 @@ def convene(lesson: Lesson, pool: list[Learner], deadline: float, **how: Any) ->
     is_testable = np.isin(labeled, lesson.testable)
     held_out[:, ~is_testable] = 0
     calibration = calibrate(held_out, lesson.one_hot(labeled))
-    return Panel(
+    panel = Panel(
         list(finished),
         [opinion.predictor for opinion in opinions],
         calibration,
         calibration(np.stack([opinion.scores for opinion in opinions])),
         calibration(held_out[:, is_testable]),
     )
+    return panel if task.goal.is_ranking or np.ptp(lesson.counts) == 0 else _with_class_shares(panel, task)
 
 
-def _before(deadline: float, job: Job) -> list[object]:
-    return job() if time.time() < deadline else []
+def _with_class_shares(panel: Panel, task: Task) -> Panel:
+    """One more learner, which gives every row the labeled shares. Blends with it are slow to call a row rare."""
+    shares, main = task.lesson.counts / task.lesson.counts.sum(), task.views[0]
+    blind = Predictor(main.view.name, None, Linear(np.zeros((main.rows.shape[1], len(shares)))), 0 * shares, 1.0)
+
+    def extended(table: Array) -> Array:
+        return np.concatenate([table, np.broadcast_to(shares.astype(table.dtype), (1, *table.shape[1:]))])
+
+    return Panel(
+        [*panel.names, "class shares"],
+        [*panel.predictors, blind],
+        Calibration(np.append(panel.calibration.slopes, 0), np.vstack([panel.calibration.offsets, np.log(shares)])),
+        extended(panel.probabilities),
+        extended(panel.held_out),
+    )
+
+
+def _before(deadline: Deadline, job: Job) -> list[object]:
+    return [] if deadline.share() == 0 else job()

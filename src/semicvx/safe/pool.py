@@ -12,9 +12,10 @@ from ..formulations.arguments import Array
 from ..svm import SVM
 from . import searches
 from .opinions import Lesson
+from .reading import Task
 from .ridge import graph_ridge, kernel_ridge
 from .spaces import RBF_WIDTH, Space
-from .views import N_COMPONENTS, WIDEST_COVARIANCE, Placed
+from .views import N_COMPONENTS, WIDEST_COVARIANCE, varies
 
 # Past these numbers of rows, learners that are quadratic, or slow in every fold, are left out.
 MOST_ROWS_FOR_KERNEL_MATRIX = 3000
@@ -38,13 +39,16 @@ class Learner:
     jobs: list[Job]
 
 
-def learners(lesson: Lesson, views: list[Placed], baseline: SVM) -> list[Learner]:
-    """In the order in which they are worth their time."""
-    main = Space(views[0], most_neighbors=30)
+def learners(task: Task, baseline: SVM) -> list[Learner]:
+    """In the order in which they are worth their time. There are none if all rows are equal."""
+    lesson, views = task.lesson, task.views
+    if not varies(views[0].rows):
+        return []
+    main = Space(views[0], neighbor_counts=(4, 10, 30))
     pool = [_folded("supervised SVM", lesson, main, partial(searches.supervised, svm=baseline))]
     pool += [*_on_every_view(lesson, main), *_on_main_view(lesson, main), *_searches(lesson, main)]
     for placed, most in zip(views[1:], (None, _LEARNERS_ON_THIRD_VIEW), strict=False):
-        others = islice(_on_every_view(lesson, Space(placed, most_neighbors=30)), most)
+        others = islice(_on_every_view(lesson, Space(placed, neighbor_counts=(30,))), most)
         pool += [Learner(f"{each.name}, {placed.view.name}", each.jobs) for each in others]
     return pool
 

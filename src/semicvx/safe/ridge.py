@@ -76,7 +76,7 @@ def graph_ridge(lesson: Lesson, space: Space, n_neighbors: int, with_rbf: bool =
     """With the kernel of `diffuse`, to which the RBF kernel may be added in equal measure."""
     n_rows = len(lesson.labels.codes)
     centres = _centres(lesson, int(np.clip(_GRAPH_ENTRIES // n_rows, _FEWEST_CENTRES, MOST_CENTRES)))
-    similarity = diffuse(space.graph(n_neighbors), centres)
+    similarity = diffuse(space.graphs[n_neighbors], centres)
     if with_rbf:
         direct = space.rbf()(space.rows, space.rows[centres])
         similarity = similarity / _variance(similarity[centres]) + direct / _variance(direct[centres])

@@ -47,8 +47,7 @@ def fit_all(lesson: Lesson, space: Space, fit: Fit) -> list[object]:
 
 
 def supervised(space: Space, labels: Labels, *, svm: SVM) -> Fitted:
-    rows = labels.labeled
-    return None, Decisions(clone(svm).fit(space.rows[rows], Labels(labels.classes, labels.codes[rows])))
+    return None, Decisions(clone(svm).fit(space.rows[labels.labeled], labels.only_labeled()))
 
 
 def tsvm(
@@ -66,7 +65,7 @@ def tsvm(
 
 
 def graph_maxent(space: Space, labels: Labels) -> Fitted:
-    model = MaxEnt(graph=space.graph(_NEIGHBORS), equalize=True, tolerance=_TOLERANCE).fit(space.rows, labels)
+    model = MaxEnt(graph=space.graphs[_NEIGHBORS], equalize=True, tolerance=_TOLERANCE).fit(space.rows, labels)
     return model.transduction_scores_, model.predict_proba
 
 

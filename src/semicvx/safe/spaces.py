@@ -10,8 +10,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from ..formulations.arguments import Array
 from ..formulations.features import Features, Kernel
-from ..formulations.graphs import Graph, neighbor_weights
-from ..formulations.neighbors import has_unit_rows, nearest_rows, with_empty_rows_apart
+from ..formulations.graphs import Graph, knn_graphs
 from .views import Placed, spread
 
 LINEAR = Kernel("linear")
@@ -38,7 +37,7 @@ class Space:
     placed: Placed
     axis_weights: Any = None  # a function from the principal variances to the weights of the leading axes
     by_angle: bool = False
-    most_neighbors: int = 10
+    neighbor_counts: tuple[int, ...] = (10,)
 
     @cached_property
     def projection(self) -> Projection | None:
@@ -65,12 +64,5 @@ class Space:
         return Features(self.rows, self.rbf())
 
     @cached_property
-    def _neighbors(self) -> tuple[Array, Array]:
-        rows = with_empty_rows_apart(self.rows) if has_unit_rows(self.rows) else self.rows
-        return nearest_rows(rows, min(self.most_neighbors, self.rows.shape[0] - 1))
-
-    def graph(self, n_neighbors: int) -> Graph:
-        distances, neighbors = (each[:, :n_neighbors] for each in self._neighbors)
-        n, k = neighbors.shape
-        pairs = np.column_stack([np.repeat(np.arange(n), k), neighbors.ravel()])
-        return Graph.from_pairs(n, pairs, neighbor_weights(distances).ravel())
+    def graphs(self) -> dict[int, Graph]:
+        return dict(zip(self.neighbor_counts, knn_graphs(self.rows, list(self.neighbor_counts)), strict=True))

@@ -100,7 +100,7 @@ class Axes:
 
 
 def as_stored(X: Any, is_sparse: bool | None = None) -> Any:
-    """X sparse or dense. Its zeros decide, so that the format it came in does not change the result."""
+    """Sparse if X is nearly all zeros, dense if it has few, and in between as it came."""
     if is_sparse is None:
         density = (X.count_nonzero() if sp.issparse(X) else np.count_nonzero(X)) / np.prod(X.shape, dtype=float)
         is_sparse = density <= (_TABLE_DENSITY if sp.issparse(X) else _TEXT_DENSITY)
@@ -137,6 +137,10 @@ def spread(rows: Any) -> float:
     else:
         total = rows.var(axis=0, dtype=np.float64).sum()
     return float(total) if total > 0 else 1.0
+
+
+def varies(rows: Any) -> bool:
+    return bool((rows.max(axis=0) - rows.min(axis=0)).max() > 0)
 
 
 def _are_alike(scales: Array) -> bool:

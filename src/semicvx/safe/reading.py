@@ -1,0 +1,86 @@
+"""What `SafeClassifier` and its baseline share: reading X and y, and turning scores into labels."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..base import PartlyLabeledMixin, decide
+from ..formulations import read_labels
+from ..formulations.arguments import Array
+from ..formulations.features import MATRIX_FORMAT
+from ..formulations.safety.measures import top_labels
+from ..preparation import TablePreparation, needs_preparation
+from .goal import Goal
+from .opinions import Lesson
+from .views import Placed, as_stored, choose_views
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    lesson: Lesson
+    goal: Goal
+    views: list[Placed]
+
+
+class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
+    """A classifier for one metric, which takes X unprepared."""
+
+    metric: str
+    pos_label: Any
+    k: int | None
+    random_state: Any
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores of new rows: positive for ``classes_[1]``, or one column per class."""
+        check_is_fitted(self)
+        if self.preparation_ is None:
+            X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
+        else:
+            X = check_array(self.preparation_.transform(X), **MATRIX_FORMAT)
+        return self._decisions(as_stored(X, self._is_sparse))
+
+    def predict(self, X: Any) -> Array:
+        """The class of each new row, whatever the other rows are."""
+        codes = decide(self.decision_function(X))
+        return self.classes_[codes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = self.metric == "accuracy"
+        return tags
+
+    @abstractmethod
+    def _decisions(self, X: Any) -> Array: ...
+
+    def _read(self, X: Any, y: Any) -> Task:
+        labels = read_labels(y, self.unlabeled)
+        self.preparation_ = TablePreparation() if needs_preparation(X) else None
+        if self.preparation_ is None:
+            X = validate_data(self, X, **MATRIX_FORMAT)
+        else:
+            X = check_array(self.preparation_.fit_transform(X), **MATRIX_FORMAT)
+            self.n_features_in_ = self.preparation_.n_features_in_
+            self.feature_names_in_ = self.preparation_.feature_names_in_
+        labels.require_trainable(X.shape[0])
+        goal, X = Goal.of(self.metric, self.pos_label, self.k, labels), as_stored(X)
+        self.classes_, self._is_sparse = labels.classes, sp.issparse(X)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        views = [view.fit(X) for view in choose_views(X, self.preparation_ is not None)]
+        return Task(Lesson(labels, seed), goal, views)
+
+    def _label(self, task: Task, decisions: Array, codes: Array | None = None) -> None:
+        """``codes`` are the unlabeled rows' classes, where they do not follow from the ``decisions``."""
+        labels, goal = task.lesson.labels, task.goal
+        own = decisions[labels.unlabeled]
+        if goal.k is not None and len(own):
+            codes = goal.turned(top_labels(goal.sign * own, goal.k))
+        self._codes = labels.codes.copy()
+        self._codes[labels.unlabeled] = decide(own) if codes is None else codes
+        self.transduction_, self.transduction_scores_ = self.classes_[self._codes], decisions
