@@ -74,7 +74,9 @@ def errors(X, y, known, others=None, n_fitted=None):
 
 
 def drawn(y, n_labels, **how):
-    return [np.flatnonzero(~np.isnan(hide_labels(y, n_labels, random_state=seed, **how))) for seed in range(DRAWS)]
+    return [
+        np.flatnonzero(~np.isnan(hide_labels(y, n_labels, random_state=seed, **how))) for seed in range(DRAWS)
+    ]
 
 
 def holm(p_values):
@@ -85,7 +87,11 @@ def holm(p_values):
 
 def report(title, rows):
     """By set, then by suite and method. Holm's correction is over the sets of one suite and number of labels."""
-    draws = pd.DataFrame(rows).set_index(["suite", "labels", "set"]).sort_index(level=[0, 1], sort_remaining=False)
+    draws = (
+        pd.DataFrame(rows)
+        .set_index(["suite", "labels", "set"])
+        .sort_index(level=[0, 1], sort_remaining=False)
+    )
     show(f"{title}: error %", draws.groupby(level=[0, 1, 2], sort=False).mean().reset_index(), 1)
     summary = []
     for (suite, n_labels), part in draws.groupby(level=[0, 1]):

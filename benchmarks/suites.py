@@ -47,7 +47,9 @@ def load(folder, name, most=MOST_ROWS):
         y = [row["labels"][0] if source == "news" else chosen[0] in row["labels"] for row in rows]
         return tfidf(rows, min_df=2), np.unique(y, return_inverse=True)[1]
 
-    file = next(each for each in (source, f"uci_{source}", f"sslbook_{source}") if (folder / f"{each}.npz").exists())
+    file = next(
+        each for each in (source, f"uci_{source}", f"sslbook_{source}") if (folder / f"{each}.npz").exists()
+    )
     X, y = table(folder, file)
     rows = np.flatnonzero(np.isin(y, [int(digit) for digit in chosen])) if chosen else np.arange(len(y))
     rows = rows[_sampled(len(rows), most)]

@@ -1,6 +1,7 @@
 """UMVP on class probabilities. A point is a rule: the learners' weights in a mixture, then a count."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from scipy.stats import rankdata
@@ -8,7 +9,7 @@ from scipy.stats import rankdata
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.program import Program
 from semicvx.formulations.safety.expected import ExpectedGain
-from semicvx.formulations.safety.measures import AUC, FMeasure, TopK, border, top_labels, top_shares
+from semicvx.formulations.safety.measures import AUC, Accuracy, FMeasure, TopK, border, top_labels, top_shares
 
 from ..result import Result
 from ..settings import Settings
@@ -23,8 +24,7 @@ def solve_expected(program: Program, settings: Settings, *, max_rounds: int = MA
     """The tolerance is the absolute gap of the min-max LP, in the measure's units."""
     family = program.family
     assert isinstance(family, ExpectedGain)
-    kinds = {FMeasure: _FRules, TopK: _TopRules, AUC: _RankRules}
-    space = kinds.get(type(family.measure), _AccuracyRules)(family)
+    space = _RULES[type(family.measure)](family)
     found = play_program(program, space, settings, max_rounds)
     point = {
         "prediction": space.prediction(found.point) if found.value else family.baseline,
@@ -82,7 +82,9 @@ class _AccuracyRules(_Rules):
     def gains_of(self, prediction: Array) -> Array:
         after, before = prediction[self.disputed], self.family.baseline[self.disputed]
         rows = np.flatnonzero(after != before)
-        return (self.table[:, rows, after[rows]] - self.table[:, rows, before[rows]]).sum(axis=1) / len(prediction)
+        return (self.table[:, rows, after[rows]] - self.table[:, rows, before[rows]]).sum(axis=1) / len(
+            prediction
+        )
 
 
 class _PositiveRules(_Rules):
@@ -145,3 +147,11 @@ class _FRules(_PositiveRules):
 
     def score(self, prediction: Array) -> Array:
         return FMeasure().of_counts(prediction @ self.chances, prediction.sum(), self.positives)
+
+
+_RULES: dict[type, Callable[[ExpectedGain], _Rules]] = {
+    Accuracy: _AccuracyRules,
+    FMeasure: _FRules,
+    TopK: _TopRules,
+    AUC: _RankRules,
+}

@@ -55,8 +55,15 @@ class TunedSVM(MetricClassifier):
     def fitted(cls, reader: MetricClassifier, task: Task) -> Self:
         """The baseline for a task that ``reader`` has just read."""
         baseline = cls()
-        shared = [*vars(baseline), "classes_", "n_features_in_", "feature_names_in_", "preparation_", "_is_sparse"]
-        vars(baseline).update({name: vars(reader)[name] for name in shared if name in vars(reader)})
+        shared = [
+            *vars(baseline),
+            "classes_",
+            "n_features_in_",
+            "feature_names_in_",
+            "preparation_",
+            "_is_sparse",
+        ]
+        baseline.__dict__.update({name: vars(reader)[name] for name in shared if name in vars(reader)})
         return baseline._fit(task)
 
     def _fit(self, task: Task) -> Self:
@@ -84,7 +91,9 @@ def _choose(task: Task) -> tuple[SVM, float | None]:
         for kernel, C, held_out in _cross_validated(lesson, task.views[0])
     ]
     best, _, kernel, C = max(candidates, key=lambda each: (each[0] or 0.0, -each[1]))
-    return SVM(C, kernel=kernel.name, gamma=kernel.gamma, tolerance=_TOLERANCE, random_state=lesson.seed), best
+    return SVM(
+        C, kernel=kernel.name, gamma=kernel.gamma, tolerance=_TOLERANCE, random_state=lesson.seed
+    ), best
 
 
 def _cross_validated(lesson: Lesson, placed: Placed) -> Iterator[tuple[Kernel, float, Array]]:

@@ -36,7 +36,10 @@ def calibrate(held_out: Array, truth: Array) -> Calibration:
         logs = log_softmax(slopes[:, None, None] * scores + offsets[:, None], axis=2)
         errors, sizes = np.exp(logs) - truth, _OFFSET_SCALE + np.square(offsets).sum(axis=1, keepdims=True)
         value = np.square(slopes - 1).sum() / 2 + n_classes * np.log(sizes).sum() / 2 - (logs * truth).sum()
-        gradients = (errors * scores).sum(axis=(1, 2)) + slopes - 1, errors.sum(axis=1) + n_classes * offsets / sizes
+        gradients = (
+            (errors * scores).sum(axis=(1, 2)) + slopes - 1,
+            errors.sum(axis=1) + n_classes * offsets / sizes,
+        )
         return value, np.concatenate(gradients, axis=None)
 
     start = np.repeat([1.0, 0.0], [n_learners, n_learners * n_classes])

@@ -91,7 +91,12 @@ class SafeClassifier(MetricClassifier):
         random_state: Any = 0,
     ) -> None:
         self.metric, self.pos_label, self.k, self.unlabeled = metric, pos_label, k, unlabeled
-        self.time_limit, self.n_jobs, self.verbose, self.random_state = time_limit, n_jobs, verbose, random_state
+        self.time_limit, self.n_jobs, self.verbose, self.random_state = (
+            time_limit,
+            n_jobs,
+            verbose,
+            random_state,
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to all rows, and label those whose entry of ``y`` is missing."""
@@ -136,7 +141,9 @@ class SafeClassifier(MetricClassifier):
             self._report(task, f"no change was found that is a gain under every {trusted}"),
             worst_case_gain=result.value or 0.0,
             premise=_PREMISE.format(_SUPPORTED if lesson.has_evidence else _ANY_LEARNER),
-            held_out={name: goal.score(each, codes) for name, each in zip(panel.names, panel.held_out, strict=True)},
+            held_out={
+                name: goal.score(each, codes) for name, each in zip(panel.names, panel.held_out, strict=True)
+            },
             weights=dict(zip(panel.names, weights.tolist(), strict=True)),
         )
 

@@ -34,7 +34,7 @@ class Goal:
             raise ValueError(f"pos_label must be one of the classes {classes}, got {pos_label!r}.")
         if k is not None and metric != "top_k":
             raise ValueError(f'k belongs to metric="top_k", and the metric is {metric!r}.')
-        if k is not None and 0 < u < whole("k", k):
+        if k is not None and whole("k", k) > u > 0:
             raise ValueError(f"k={k} is more than the {u:,} unlabeled rows.")
         positive = 1 if pos_label is None or metric == "accuracy" else classes.index(pos_label)
         if metric == "top_k" and k is None:
@@ -66,5 +66,9 @@ class Goal:
             return float(np.mean(class_scores.argmax(axis=1) == codes))
         margins, k = self.sign * (class_scores[:, 1] - class_scores[:, 0]), None
         if self.k is not None:
-            k = max(1, round(len(codes) * self.k / self.n_unlabeled)) if self.n_unlabeled else int(truth.sum())
+            k = (
+                max(1, round(len(codes) * self.k / self.n_unlabeled))
+                if self.n_unlabeled
+                else int(truth.sum())
+            )
         return float(named_measure(self.metric, len(codes), k).score(margins, truth[:, None])[0])

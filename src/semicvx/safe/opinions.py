@@ -47,7 +47,7 @@ class Lesson:
     @property
     def has_evidence(self) -> bool:
         """Whether held-out labels can tell learners apart, for which they need two classes."""
-        return np.count_nonzero(self.counts > 1) > 1
+        return bool(np.count_nonzero(self.counts > 1) > 1)
 
     @cached_property
     def folds(self) -> list[Array]:

@@ -59,8 +59,8 @@ def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> 
     lesson, labeled = task.lesson, task.lesson.labels.labeled
     opinions = [each for parts in finished.values() for each in parts if isinstance(each, Opinion)]
     held_out = np.zeros((len(finished), len(labeled), lesson.n_classes))
-    for scores, parts in zip(held_out, finished.values(), strict=True):
-        for each in parts:
+    for scores, outputs in zip(held_out, finished.values(), strict=True):
+        for each in outputs:
             if isinstance(each, HeldOut):
                 scores[np.searchsorted(labeled, each.rows)] = each.scores
     # A class's only row says how common the class is, but no model can score it without having seen it.
@@ -80,7 +80,9 @@ def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> 
 def _with_class_shares(panel: Panel, task: Task) -> Panel:
     """One more learner, which gives every row the labeled shares. Blends with it are slow to call a row rare."""
     shares, main = task.lesson.counts / task.lesson.counts.sum(), task.views[0]
-    blind = Predictor(main.view.name, None, Linear(np.zeros((main.rows.shape[1], len(shares)))), 0 * shares, 1.0)
+    blind = Predictor(
+        main.view.name, None, Linear(np.zeros((main.rows.shape[1], len(shares)))), 0 * shares, 1.0
+    )
 
     def extended(table: Array) -> Array:
         return np.concatenate([table, np.broadcast_to(shares.astype(table.dtype), (1, *table.shape[1:]))])
@@ -88,7 +90,9 @@ def _with_class_shares(panel: Panel, task: Task) -> Panel:
     return Panel(
         [*panel.names, "class shares"],
         [*panel.predictors, blind],
-        Calibration(np.append(panel.calibration.slopes, 0), np.vstack([panel.calibration.offsets, np.log(shares)])),
+        Calibration(
+            np.append(panel.calibration.slopes, 0), np.vstack([panel.calibration.offsets, np.log(shares)])
+        ),
         extended(panel.probabilities),
         extended(panel.held_out),
     )

@@ -57,7 +57,9 @@ def _on_every_view(lesson: Lesson, space: Space) -> Iterator[Learner]:
     yield _ridge("linear", lesson, space, None)
     yield _ridge("RBF", lesson, space)
     yield _ridge("RBF on 16 components", lesson, _components(space, 16))
-    yield _graph(f"10-neighbour graph on {N_COMPONENTS} components", lesson, _components(space, N_COMPONENTS), 10)
+    yield _graph(
+        f"10-neighbour graph on {N_COMPONENTS} components", lesson, _components(space, N_COMPONENTS), 10
+    )
     yield _ridge("linear on shrunken components", lesson, Space(space.placed, _shrunken), None)
     yield _ridge("linear, weak ridge", lesson, space, None, _WEAK_RIDGE)
     if space.rows.shape[0] <= MOST_ROWS_FOR_EXACT_GRAPHS:
@@ -86,7 +88,9 @@ def _searches(lesson: Lesson, space: Space) -> Iterator[Learner]:
         if is_small:
             yield _folded("RBF TSVM", lesson, space, partial(tsvm, is_linear=False))
     if lesson.n_classes == 2:
-        yield _folded("linear TSVM, labeled share", lesson, space, partial(tsvm, is_linear=True, exact_share=True))
+        yield _folded(
+            "linear TSVM, labeled share", lesson, space, partial(tsvm, is_linear=True, exact_share=True)
+        )
         if is_small:
             yield _folded("linear WellSVM", lesson, space, partial(tsvm, is_linear=True, relaxed=True))
     if is_small:

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_random_state
@@ -13,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..base import PartlyLabeledMixin, decide
 from ..formulations import read_labels
 from ..formulations.arguments import Array
+from ..formulations.errors import require_memory
 from ..formulations.features import MATRIX_FORMAT
 from ..formulations.safety.measures import top_labels
 from ..preparation import TablePreparation, needs_preparation
 from .goal import Goal
 from .opinions import Lesson
 from .views import Placed, as_stored, choose_views
+
+_COPIES_OF_X = 3
+_BYTES_PER_SCORE = 600  # for a row and a class: single precision, over some thirty learners and their blends
+_BYTES_PER_ROW = 2000  # graphs, principal components and the columns of a graph kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,7 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
             self.n_features_in_ = self.preparation_.n_features_in_
             self.feature_names_in_ = self.preparation_.feature_names_in_
         labels.require_trainable(X.shape[0])
+        _require_room(X, len(labels.classes))
         goal, X = Goal.of(self.metric, self.pos_label, self.k, labels), as_stored(X)
         self.classes_, self._is_sparse = labels.classes, sp.issparse(X)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -84,3 +89,13 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
         self._codes = labels.codes.copy()
         self._codes[labels.unlabeled] = decide(own) if codes is None else codes
         self.transduction_, self.transduction_scores_ = self.classes_[self._codes], decisions
+
+
+def _require_room(X: Any, n_classes: int) -> None:
+    n_bytes = _COPIES_OF_X * X.size * X.dtype.itemsize + X.shape[0] * (
+        _BYTES_PER_ROW + _BYTES_PER_SCORE * n_classes
+    )
+    purpose = f"A pool of learners on {X.shape[0]:,} rows and {n_classes:,} classes"
+    require_memory(
+        n_bytes, purpose, "Fit on a sample of the rows and predict the others, or use a linear TSVM."
+    )

@@ -62,10 +62,11 @@ class Report:
             rows.append((f"{len(others)} others", f"{sum(self.weights[name] for name in others):.0%}", ""))
         rows.append(("the baseline", "", _percent(self.baseline_held_out)))
         width = max(len(name) for name, _, _ in rows)
-        lines = [f"{name:<{width}}  {weight:>6}  {score:>{len(rows[0][2])}}".rstrip() for name, weight, score in rows]
-        caution = (
-            f"Held-out scores rest on at most {self.n_labeled:,} rows, and the best of many such scores is too high."
-        )
+        lines = [
+            f"{name:<{width}}  {weight:>6}  {score:>{len(rows[0][2])}}".rstrip()
+            for name, weight, score in rows
+        ]
+        caution = "Held-out scores on few labels are rough, and the best of many tends to be too high."
         return ["\n".join(lines), caution]
 
 

@@ -80,7 +80,9 @@ def graph_ridge(lesson: Lesson, space: Space, n_neighbors: int, with_rbf: bool =
     if with_rbf:
         direct = space.rbf()(space.rows, space.rows[centres])
         similarity = similarity / _variance(similarity[centres]) + direct / _variance(direct[centres])
-    parts = (similarity[rows].astype(np.float64) for rows in (centres, lesson.labels.labeled, lesson.reference))
+    parts = (
+        similarity[rows].astype(np.float64) for rows in (centres, lesson.labels.labeled, lesson.reference)
+    )
     coefficients, held_out = fit_ridge(lesson, Columns(*parts))
     scores = similarity @ coefficients.astype(similarity.dtype)
     return [held_out, Opinion.of(lesson, space, scores, GraphExtension(space.rows, scores, n_neighbors))]
@@ -96,7 +98,9 @@ def _columns(lesson: Lesson, space: Space, kernel: Kernel, centres: Array) -> Co
         return np.vstack([kernel(space.rows[batch], space.rows[centres]) for batch in batches])
 
     labeled = against(lesson.labels.labeled)
-    return Columns(labeled[np.searchsorted(lesson.labels.labeled, centres)], labeled, against(lesson.reference))
+    return Columns(
+        labeled[np.searchsorted(lesson.labels.labeled, centres)], labeled, against(lesson.reference)
+    )
 
 
 def _principal_features(gram: Array, labeled: Array) -> tuple[Array, Array]:

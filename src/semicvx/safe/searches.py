@@ -58,14 +58,18 @@ def tsvm(
     shares = [None] * len(problems) if exact_share else estimate_shares(features, labels, problems)
     results = []
     for problem, share in zip(problems, shares, strict=True):
-        program = formulations.s3vm(features, problem, C=_LINEAR_C if is_linear else _RBF_C, positive_fraction=share)
+        program = formulations.s3vm(
+            features, problem, C=_LINEAR_C if is_linear else _RBF_C, positive_fraction=share
+        )
         options = _ROUGH_WELLSVM if relaxed else {"tolerance": _TOLERANCE}
         results.append(solve(formulations.wellsvm(program) if relaxed else program, **options))
     return _stacked(results, "f"), _svm_model(features, results)
 
 
 def graph_maxent(space: Space, labels: Labels) -> Fitted:
-    model = MaxEnt(graph=space.graphs[_NEIGHBORS], equalize=True, tolerance=_TOLERANCE).fit(space.rows, labels)
+    model = MaxEnt(graph=space.graphs[_NEIGHBORS], equalize=True, tolerance=_TOLERANCE).fit(
+        space.rows, labels
+    )
     return model.transduction_scores_, model.predict_proba
 
 
@@ -85,7 +89,9 @@ def naive_bayes(space: Space, labels: Labels) -> Fitted:
         weights -= weights.mean(axis=1, keepdims=True)
         scores = X @ weights
         centred = scores - scores[unlabeled].mean(axis=0)
-        membership = softmax(2 * centred / (centred[unlabeled].std() or 1.0) + np.log(given.mean(axis=0)), axis=1)
+        membership = softmax(
+            2 * centred / (centred[unlabeled].std() or 1.0) + np.log(given.mean(axis=0)), axis=1
+        )
         membership *= min(1, 3 * len(labeled) / len(unlabeled) * 1.5**step)
     return scores, Linear(weights)
 

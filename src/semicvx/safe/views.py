@@ -102,7 +102,9 @@ class Axes:
 def as_stored(X: Any, is_sparse: bool | None = None) -> Any:
     """Sparse if X is nearly all zeros, dense if it has few, and in between as it came."""
     if is_sparse is None:
-        density = (X.count_nonzero() if sp.issparse(X) else np.count_nonzero(X)) / np.prod(X.shape, dtype=float)
+        density = (X.count_nonzero() if sp.issparse(X) else np.count_nonzero(X)) / np.prod(
+            X.shape, dtype=float
+        )
         is_sparse = density <= (_TABLE_DENSITY if sp.issparse(X) else _TEXT_DENSITY)
     return sp.csr_array(X) if is_sparse else X.toarray() if sp.issparse(X) else X
 
