@@ -87,7 +87,7 @@ def maxent(
     smoothness = read_smoothness(graph, X, n_neighbors, gamma, graph_penalty)
     if read_switch("equalize", equalize) and smoothness:
         smoothness = replace(smoothness, graph=smoothness.graph.equalized(labels.labeled))
-    similar = read_similar_classes(class_similarity, n_classes)
+    similar = read_similar_classes(class_similarity, labels.classes.tolist())
     is_clamped = (
         graph is not None and len(labels.unlabeled) > 0 if clamp is None else read_switch("clamp", clamp)
     )

@@ -1,6 +1,5 @@
 """From the arguments of `maxent` to checked records."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,12 @@ def read_smoothness(graph: Any, X: Any, n_neighbors: int, gamma: Any, penalty: s
     return Smoothness(read_graph(graph, X, n_neighbors), float(gamma), power)
 
 
-def read_similar_classes(similarity: Any, n_classes: int) -> SimilarClasses | None:
+def read_similar_classes(similarity: Any, classes: list[Any]) -> SimilarClasses | None:
     if similarity is None:
         return None
-    S = np.asarray(similarity, dtype=float)
+    if hasattr(similarity, "loc") and set(similarity.index) == set(classes):  # a table with named rows
+        similarity = similarity.reindex(index=classes, columns=classes)
+    S, n_classes = np.asarray([] if isinstance(similarity, str) else similarity, dtype=float), len(classes)
     if S.shape != (n_classes, n_classes) or not (np.isfinite(S) & (S >= 0)).all() or not np.allclose(S, S.T):
         raise ValueError(
             f"class_similarity must be a symmetric {n_classes} by {n_classes} matrix of nonnegative numbers, "
@@ -75,8 +76,9 @@ def read_similar_classes(similarity: Any, n_classes: int) -> SimilarClasses | No
 
 def _read_shares(class_prior: Any, classes: list[Any]) -> Array:
     listed = class_prior
-    if isinstance(class_prior, Mapping):
-        listed = [class_prior[name] for name in classes] if set(class_prior) == set(classes) else []
+    if hasattr(class_prior, "keys"):  # a dictionary, or a Series such as value_counts makes
+        named = dict(class_prior)
+        listed = [named[name] for name in classes] if set(named) == set(classes) else []
     q = np.asarray([] if isinstance(listed, str) else listed, dtype=float)
     if q.shape != (len(classes),) or not (q > 0).all() or not np.isclose(q.sum(), 1):
         raise ValueError(
