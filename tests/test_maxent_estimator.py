@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from maxent_cases import PRIORS, blobs, documents
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_digits, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -46,6 +46,26 @@ def test_the_graph_labels_two_moons_and_new_rows_where_the_baseline_fails():
     assert np.mean(model.transduction_ == truth[:300]) > 0.98 and model.score(X[300:], truth[300:]) > 0.98
     assert model.baseline_.score(X[300:], truth[300:]) < 0.95
     assert model.n_changed_ > 0 and model.report_.startswith(f"{model.n_changed_} of 296")
+
+
+@pytest.mark.parametrize("distance", [6, 30])
+def test_equally_many_labels_do_not_split_a_large_cluster(distance):
+    X, truth = make_blobs([450, 50], centers=[[0, 0], [distance, 0]], random_state=0)
+    model = MaxEnt().fit(X, hide_labels(truth, 10, per_class=True, random_state=0))
+    assert np.mean(model.transduction_ == truth) > 0.98
+
+
+def test_the_absolute_penalty_converges_by_default():
+    X, truth = make_moons(200, noise=0.07, random_state=0)
+    model = MaxEnt(graph_penalty="absolute").fit(X, hide_labels(truth, 10, per_class=True, random_state=0))
+    assert model.result_.status == "optimal" and np.mean(model.transduction_ == truth) > 0.95
+
+
+def test_pandas_objects_are_read_by_class_name_in_any_order():
+    shares, similar = pd.Series([0.2, 0.3, 0.5]), pd.DataFrame([[0, 1, 0], [1, 0, 5], [0, 5, 0]])
+    listed = MaxEnt(class_prior=shares.tolist(), class_similarity=similar.to_numpy()).fit(X, y)
+    named = MaxEnt(class_prior=shares[::-1], class_similarity=similar.iloc[::-1, ::-1]).fit(X, y)
+    assert_allclose(named.transduction_scores_, listed.transduction_scores_)
 
 
 def test_documents_get_the_topic_graph_whether_sparse_or_dense():

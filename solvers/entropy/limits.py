@@ -15,9 +15,11 @@ from ..backends import wants_native
 from ..direct import solve_as_declared
 from ..result import Result, relative_gap
 from ..settings import CONVEX_TOLERANCE, Settings
+from .compiled import Operator
 from .task import edits_of
 
 _MOST_STEPS = 20_000
+_CHECK_EVERY = 20
 _LARGEST_FLOW = 2**30 - 1  # SciPy's capacities are 32-bit, and an edge can carry flow both ways
 
 
@@ -46,22 +48,26 @@ def solve_graph_limit(program: Program, settings: Settings) -> Result:
 def _harmonic(laplacian: sp.csr_array, P: Array, free: Array, tolerance: float, settings: Settings) -> Result:
     """Conjugate gradients with one step length for all classes, which keeps each row's sum at one."""
     rows = laplacian[free]
-    block, degrees = rows[:, free], laplacian.diagonal()[free, None]
-    residual, previous, steps = -(rows @ P), np.inf, 0
-    direction = np.zeros_like(residual)
+    block, residual, previous, steps = Operator(rows[:, free]), -(rows @ P), np.inf, 0
+    scales = np.repeat(1 / laplacian.diagonal()[free, None], P.shape[1], axis=1)
+    direction, solution = np.zeros_like(residual), P[free]
     for steps in range(_MOST_STEPS):
-        if steps % 10 == 0:
+        if steps % _CHECK_EVERY == 0:
+            P[free] = solution
             result = _certified_harmonic(laplacian, P, free)
             if relative_gap(result.value or 0.0, result.bound or 0.0) <= tolerance or settings.expired:
                 break
-        norm = np.vdot(residual, residual / degrees)
+        guess = residual * scales
+        norm = np.vdot(residual, guess)
         if norm < 1e-60:
             break
-        direction = residual / degrees + norm / previous * direction
-        bent = block @ direction
+        direction *= norm / previous
+        direction += guess
+        bent = block.times(direction)
         length, previous = norm / np.vdot(direction, bent), norm
-        P[free] += length * direction
-        residual -= length * bent
+        solution += np.multiply(direction, length, out=guess)
+        residual -= np.multiply(bent, length, out=bent)
+    P[free] = solution
     status = (
         "time_limit" if settings.expired else "iteration_limit" if steps == _MOST_STEPS - 1 else "inaccurate"
     )
@@ -73,8 +79,7 @@ def _certified_harmonic(laplacian: sp.csr_array, P: Array, free: Array) -> Resul
     P = P.clip(min=0)
     P /= P.sum(axis=1, keepdims=True)
     slopes = laplacian @ P
-    edges = sp.triu(laplacian, 1).tocoo()
-    value = float(-edges.data @ np.square(P[edges.row] - P[edges.col]).sum(axis=1)) / 2
+    value = max(float(np.vdot(P, slopes)) / 2, 0.0)
     fall = np.vdot(slopes[free], P[free]) - slopes[free].min(axis=1).sum()
     return Result("inaccurate", value, max(value - float(fall), 0.0), variables={"P": P})
 

@@ -15,19 +15,26 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import formulations
 from .base import PartlyLabeledMixin, apply_edit, change_report, require_solved
 from .formulations import Labels, Program, read_labels
-from .formulations.arguments import Array, positive, whole
+from .formulations.arguments import Array, one_of, positive, whole
 from .formulations.entropy.dual import dual_of
-from .formulations.entropy.reading import labeled_shares
+from .formulations.entropy.reading import labeled_shares, read_switch
 from .formulations.features import MATRIX_FORMAT, features_of
 from .formulations.graphs import Graph, read_graph
 from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from .graph_extension import GraphExtension
-from .maxent_defaults import automatic_alpha, automatic_widths, is_text, shrunken_shares, with_islands
+from .maxent_defaults import (
+    GAMMAS,
+    automatic_alpha,
+    automatic_widths,
+    is_text,
+    shrunken_shares,
+    with_clusters,
+)
 from .solvers import solve
 
 _COMPONENTS = 50
 _PILOT_TOLERANCE = 1e-3
-_PASSED_ON = ("slack_cost", "gamma", "graph_penalty", "class_similarity")
+_PASSED_ON = ("slack_cost", "graph_penalty", "class_similarity")
 
 
 class MaxEnt(PartlyLabeledMixin, BaseEstimator):
@@ -38,11 +45,13 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 
     Parameters
     ----------
-    prior, slack_cost, labeled_share, n_neighbors, gamma, graph_penalty, clamp, class_similarity, unlabeled
+    prior, slack_cost, labeled_share, n_neighbors, graph_penalty, clamp, class_similarity, unlabeled
         As in `formulations.maxent`.
     alpha, width
         As there, or "auto", which follows the spread of X. With unlabeled rows, a hard box is then
         wide enough to be feasible.
+    gamma
+        As there, or "auto": 3000 for squared differences and 10 for absolute ones.
     graph
         "knn", "topics", "mst", a square matrix or a `Graph` over the training rows, or None. "auto" is
         "topics" for rows like tf-idf and "knn" for others. With None the unlabeled rows count only if
@@ -53,8 +62,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         Whether to impose the class shares. "auto" does, unless most rows of a graph are labeled.
     class_prior
         Known shares, None for the labeled rows', or "auto": those, moved towards equal shares as far as
-        chance explains their differences. A class gets at least the graph's components that hold its labels
-        alone.
+        chance explains their differences. A class gets at least the rows that the graph alone plainly
+        gives it.
     n_components
         Fit on so many principal components of a dense X. "auto" takes 50 for a graph of over 20,000 rows.
     edit
@@ -92,7 +101,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         slack_cost: float = 1.0,
         graph: Any = "auto",
         n_neighbors: int = 10,
-        gamma: float = 3000.0,
+        gamma: float | str = "auto",
         graph_penalty: str = "squared",
         equalize: bool | None = None,
         clamp: bool | None = None,
@@ -180,11 +189,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
-        graph = self.graph if len(labels.unlabeled) else None
-        if _is_auto(graph):
-            graph = "topics" if is_text(X) else "knn"
-        is_of_neighbors = isinstance(graph, str) and graph in ("knn", "topics")
-        graph = None if graph is None else read_graph(graph, X, self.n_neighbors)
+        graph = self._graph(X, labels)
         share = 1.0 if graph is None and self.labeled_share is None else self.labeled_share
         self._is_semi_supervised = len(labels.unlabeled) > 0 and share != 1
         program = self._program(
@@ -192,10 +197,12 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             labels,
             graph,
             labeled_share=share,
-            equalize=is_of_neighbors if self.equalize is None else self.equalize,
+            gamma=GAMMAS[one_of("graph_penalty", self.graph_penalty, GAMMAS)]
+            if _is_auto(self.gamma)
+            else self.gamma,
             clamp=self.clamp if self._is_semi_supervised else False,
             **{name: getattr(self, name) for name in _PASSED_ON},
-            **self._class_shares(labels, share, graph),
+            **self._class_shares(X, labels, share, graph),
         )
         rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
         seed = check_random_state(self.random_state).randint(2**31 - 1)
@@ -215,6 +222,17 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         # The weights alone give P only if nothing else in the program acts on single rows.
         is_linear = graph is None and self.class_similarity is None and not _edits_rows(program)
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
+
+    def _graph(self, X: Any, labels: Labels) -> Graph | None:
+        if self.graph is None or len(labels.unlabeled) == 0:
+            return None
+        wanted = ("topics" if is_text(X) else "knn") if _is_auto(self.graph) else self.graph
+        graph, is_of_neighbors = (
+            read_graph(wanted, X, self.n_neighbors),
+            isinstance(wanted, str) and wanted != "mst",
+        )
+        equalize = is_of_neighbors if self.equalize is None else read_switch("equalize", self.equalize)
+        return graph.equalized(labels.labeled) if equalize else graph
 
     def _program(self, X: Any, labels: Labels, graph: Graph | None, **parameters: Any) -> Program:
         build = partial(
@@ -237,7 +255,9 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
                 width = width + np.abs(pilot["R"]).max(axis=1) if pilot.variables else width
         return build(prior=self.prior, alpha=alpha, width=width)
 
-    def _class_shares(self, labels: Labels, share: float | None, graph: Graph | None) -> dict[str, Any]:
+    def _class_shares(
+        self, X: Any, labels: Labels, share: float | None, graph: Graph | None
+    ) -> dict[str, Any]:
         if not (_is_auto(self.intercept) or isinstance(self.intercept, bool | np.bool_)):
             raise ValueError(f'intercept must be True, False or "auto", got {self.intercept!r}.')
         # A few unlabeled rows need not have the labeled rows' shares, and clamping would force them to.
@@ -253,7 +273,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             else min(positive("labeled_share", share), 1)
         )
         guess = shrunken_shares(labels)
-        guess = guess if graph is None else with_islands(guess, labels, graph)
+        guess = guess if graph is None else with_clusters(guess, X, labels, graph, self.time_limit)
         shares = weight * labeled_shares(labels) + (1 - weight) * guess
         return {"intercept": intercept, "class_prior": shares}
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import row_norms
 
-from .formulations import Labels
+from .formulations import Labels, harmonic
 from .formulations.arguments import Array
 from .formulations.entropy.reading import labeled_shares
 from .formulations.features import require_finite_norms
 from .formulations.graphs import N_TOPICS, Graph
 from .formulations.neighbors import has_unit_rows
+from .solvers import solve
 
 # For rows whose variances sum to one.
 _SUPERVISED_ALPHA = 0.001
@@ -24,6 +24,11 @@ _POWER_STEPS = 12
 _TEXT_DENSITY = 0.1
 _FEW_LABELS, _MANY_LABELS = 10, 500  # between them, alpha for text falls with this power of their number
 _TEXT_DECAY = 1.5
+
+# Larger absolute penalties flatten P into a few plateaus, and take ten times the iterations.
+GAMMAS = {"squared": 3000.0, "absolute": 10.0}
+_PLAIN = 0.7  # the probability, had all classes equally many labels, from which a row counts for a class
+_ROUGH_TOLERANCE = 1e-2
 
 
 def is_text(X: Any) -> bool:
@@ -64,13 +69,16 @@ def shrunken_shares(labels: Labels) -> Array:
     return trust * shares + (1 - trust) / n_classes
 
 
-def with_islands(shares: Array, labels: Labels, graph: Graph) -> Array:
-    """The unlabeled rows' shares, raised where a class has more rows on components of its own."""
-    n_components, component = connected_components(graph.adjacency, directed=False)
-    is_present = np.zeros((n_components, len(shares)), dtype=bool)
-    is_present[component[labels.labeled], labels.codes[labels.labeled]] = True
-    sizes = np.bincount(component[labels.unlabeled], minlength=n_components) / len(labels.unlabeled)
-    floors = (sizes * (is_present.sum(axis=1) == 1)) @ is_present
+def with_clusters(shares: Array, X: Any, labels: Labels, graph: Graph, time_limit: float | None) -> Array:
+    """The unlabeled rows' shares, raised where the graph alone plainly gives a class more rows.
+
+    Imposed shares would otherwise split a large cluster. Where classes touch, the harmonic function stays near
+    the labeled rows' shares and claims no row.
+    """
+    result = solve(harmonic(X, labels, graph=graph), tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)
+    P = result["P"][labels.unlabeled]
+    odds = P / labeled_shares(labels)
+    floors = np.mean((P > 1 / 2) & (odds > _PLAIN * odds.sum(axis=1, keepdims=True)), axis=0)
     spare = np.maximum(shares - floors, 0)
     return floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
 
