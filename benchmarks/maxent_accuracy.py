@@ -88,7 +88,8 @@ def accuracies(name, labelers, y, n_labels, per_class):
     draws = [hide_labels(y, n_labels, per_class=per_class, random_state=seed) for seed in range(DRAWS)]
     row = {"data": name, "labels": n_labels, "drawn": "per class" if per_class else "at random"}
     for method in os.environ.get("MAXENT_METHODS", ",".join(labelers)).split(","):
-        row[method] = 100 * np.mean([np.mean((labelers[method](d) == y)[np.isnan(d)]) for d in draws])
+        if method in labelers:
+            row[method] = 100 * np.mean([np.mean((labelers[method](d) == y)[np.isnan(d)]) for d in draws])
     return row
 
 

@@ -1,12 +1,13 @@
 """MaxEnt against SCS, graphlearning and scikit-learn.
 
-MAXENT_TASKS="digits mnist gaussian laplacian" picks the tables.
+MAXENT_TASKS="digits mnist gaussian laplacian edits" picks the tables.
 """
 
 import os
 import warnings
 from functools import partial
 
+import cvxpy as cp
 import numpy as np
 import real_data
 from measure import data_folder, peak_megabytes, seconds, show
@@ -96,10 +97,47 @@ def supervised(X, y, prior, intercept):
     return row | {"peer": fastest, "peer s": peers[fastest], "x peer": peers[fastest] / row["estimator s"]}
 
 
+def sparse_and_signed(program):
+    W = program["W"]
+    return program.with_term("sparsity", 1e-4 * cp.norm1(W)).with_constraint("signs", W[:5, 1] >= W[:5, 0])
+
+
+def edits(folder):
+    """The whole program goes to Clarabel where that takes less than a minute."""
+    adult, income = real_data.table(folder, "a9a")
+    images, digit = real_data.table(folder, "optdigits")
+    few = hide_labels(digit, 100, random_state=0)
+    tasks = {
+        "a9a, 5,000 rows": (adult[:5000], income[:5000], None, True),
+        "a9a": (adult, income, None, False),
+        "optdigits with a graph, 400 rows": (
+            images[:400],
+            hide_labels(digit[:400], 100, random_state=0),
+            "knn",
+            True,
+        ),
+        "optdigits with a graph": (images, few, "knn", False),
+    }
+    table = []
+    for name, (X, y, graph, has_peer) in tasks.items():
+        model = MaxEnt(graph=graph, edit=sparse_and_signed)
+        row = {"task": name, "s": warm(partial(model.fit, X, y), 1), "status": model.result_.status}
+        row["unedited s"] = warm(partial(MaxEnt(graph=graph).fit, X, y), 1)
+        row["peak MB"] = peak_megabytes(partial(model.fit, X, y))
+        if has_peer:
+            whole = MaxEnt(graph=graph, edit=sparse_and_signed, backend="cvxpy", time_limit=60)
+            row |= {"whole s": seconds(partial(whole.fit, X, y)), "whole status": whole.result_.status}
+            row["excess / 1e-6"] = (
+                (model.result_.value - whole.result_.value) / abs(whole.result_.value) * 1e6
+            )
+        table.append(row)
+    show("An L1 term and sign constraints on the weights", table)
+
+
 if __name__ == "__main__":
     folder = data_folder(__doc__)
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
-    tasks = {"digits": digits, "mnist": mnist} | {
+    tasks = {"digits": digits, "mnist": mnist, "edits": edits} | {
         p: partial(newsgroups, prior=p) for p in ("gaussian", "laplacian")
     }
     for name in os.environ.get("MAXENT_TASKS", " ".join(tasks)).split():

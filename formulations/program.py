@@ -115,7 +115,8 @@ class Program:
 
     def __getitem__(self, name: str) -> cp.Variable:
         if name not in self.variables:
-            hint = ' "w" and "b" exist for linear models only; use the scores "f".' * (name in ("w", "b"))
+            is_kernel_model = name in ("w", "b") and "f" in self.variables
+            hint = ' "w" and "b" exist for linear models only; use the scores "f".' * is_kernel_model
             raise KeyError(f"The program has no variable {name!r}, only {list(self.variables)}.{hint}")
         return self.variables[name]
 

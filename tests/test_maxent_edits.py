@@ -1,14 +1,17 @@
+import pickle
+
 import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from maxent_cases import PRIORS, assert_same_optimum, blobs, probabilities
+from maxent_cases import PRIORS, assert_same_optimum, blobs, documents, probabilities
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
-from semicvx import MaxEnt, solve
+from semicvx import MaxEnt, SemiSupervisedKFold, solve
 from semicvx.formulations import maxent, maxent_dual
 
 X, y = blobs(n=220, n_labeled=200)
@@ -35,6 +38,17 @@ def with_own_variable(program):
     )
 
 
+def level(program):
+    return program.with_constraint("level", cp.abs(program["b"] - 1) <= 0.1)
+
+
+def parity(program):
+    """Both groups of rows get the same mean score."""
+    X, group = program.data["X"], program.data["side_info"]
+    gap = X[group].mean(axis=0) - X[~group].mean(axis=0)
+    return program.with_constraint("parity", gap @ program["W"] == 0)
+
+
 @settings(derandomize=True, max_examples=16, deadline=None, database=None)
 @given(
     st.sampled_from([capped, grouped, fair, with_own_variable]),
@@ -52,6 +66,78 @@ def test_newton_steps_reach_the_optimum_of_the_whole_program(edit, prior, form, 
     assert_allclose(stepped["P"], whole["P"], atol=2e-3)
     assert stepped.duals.keys() == whole.duals.keys() == program.constraints.keys()
     assert all(variable.value is None for variable in program.variables.values())
+
+
+@settings(derandomize=True, max_examples=10, deadline=None, database=None)
+@given(
+    st.sampled_from([capped, grouped, with_own_variable, level]),
+    st.sampled_from(["gaussian", "box_l2", "box_l1"]),
+    st.sampled_from(
+        [
+            {"graph": "mst"},
+            {"graph": "knn", "n_neighbors": 3, "gamma": 10, "clamp": False},
+            {"graph": "mst", "graph_penalty": "absolute", "gamma": 1},
+            {"class_similarity": np.ones((3, 3))},
+        ]
+    ),
+)
+def test_steps_beside_side_information_reach_the_optimum_of_the_whole_program(edit, prior, side):
+    program = edit(maxent_dual(*blobs(n=210, n_labeled=30), prior=prior, **side))
+    stepped, whole = solve(program), solve(program, backend="cvxpy")
+    assert stepped.status in ("optimal", "converged") and stepped.trace
+    assert stepped.value == pytest.approx(whole.value, rel=2e-6)
+    assert stepped.bound is None or stepped.bound <= whole.value + 1e-7
+    for name, variable in program.variables.items():
+        variable.value = stepped[name]
+    assert program.problem.objective.value == pytest.approx(stepped.value, rel=1e-6)
+    assert max(np.max(each.violation()) for each in program.problem.constraints) < 1e-5
+
+
+def test_steps_on_wide_rows_match_the_built_in_prior():
+    X, y = documents(n=1000)
+    program = maxent_dual(X, y, alpha=1e-3)
+    stepped = solve(program.with_term("sparsity", 1e-3 * cp.norm1(program["W"])))
+    assert stepped.trace
+    assert_same_optimum(stepped, solve(maxent_dual(X, y, prior="box_l2", alpha=1e-3, width=1e-3)))
+
+
+def test_a_penalty_that_cannot_hold_the_weights_is_told_from_a_weak_one():
+    data, side = blobs(n=210, n_labeled=30), {"class_similarity": np.ones((3, 3))}
+    program = maxent_dual(*data, **side)
+    assert solve(program.with_term("prior", 1e-3 * cp.norm1(program["W"]))).status == "unbounded"
+    far = maxent_dual(np.vstack([9 * data[0][:30], data[0][30:]]), data[1], **side)
+    centred = far.with_constraint("centred", cp.sum(far["W"], axis=1) == 0)
+    runaway = solve(centred.with_term("prior", 1e-3 * cp.norm1(far["W"])))
+    assert runaway.status == "unbounded" and "too weak" in runaway.message
+    weak = solve(program.with_term("prior", 1e-7 / 2 * cp.sum_squares(program["W"])), tolerance=1e-3)
+    assert weak.value == pytest.approx(solve(maxent_dual(*data, alpha=1e-7, **side)).value, rel=1e-3)
+    assert weak.value < -1e4
+
+
+@pytest.mark.parametrize("build", [maxent, maxent_dual])
+@pytest.mark.parametrize("prior", ["laplacian", "exponential", "box_l1", None])
+def test_native_multipliers_are_those_of_cvxpy(build, prior):
+    program = build(X[:40], np.roll(y[:40], 7) * (np.arange(40) % 5 > 0), prior=prior, slack_cost=0.1)
+    native, conic = solve(program, tolerance=1e-10), solve(program, backend="cvxpy")
+    assert native.duals.keys() == conic.duals.keys() - {"distributions"}
+    for name, found in native.duals.items():
+        ours, theirs = np.array(found), np.array(conic.duals[name])
+        if prior is None and name == "prior":  # a shift of all classes' weights changes nothing
+            ours, theirs = ours - ours[..., :1], theirs - theirs[..., :1]
+        assert_allclose(ours, theirs, atol=2e-3)
+
+
+@pytest.mark.parametrize("graph", ["auto", None])
+def test_edit_and_side_info_survive_a_search_and_pickling(graph):
+    X, y = blobs(n=240, n_labeled=60)
+    group = X[:, 0] > np.median(X[:, 0])
+    search = GridSearchCV(MaxEnt(graph=graph, edit=parity), {"alpha": [0.01, 0.1]}, cv=SemiSupervisedKFold(2))
+    model = pickle.loads(pickle.dumps(search.fit(X, y, side_info=group))).best_estimator_
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+    rows = slice(None if graph else 60)
+    gap = X[rows][group[rows]].mean(axis=0) - X[rows][~group[rows]].mean(axis=0)
+    assert np.abs(model.coef_ @ gap).max() < 1e-6 < np.abs(model.baseline_.coef_ @ gap).max()
+    assert model.result_.duals["parity"][0].shape == (3,)
 
 
 @pytest.mark.parametrize("backend", ["auto", "cvxpy"])

@@ -85,7 +85,7 @@ def conjugate_gradients(task: Task, progress: Progress, start: Point) -> None:
             block += fresh
         previous, previous_norm = guess, norm
         dW, db, dQ = direction
-        dS = task.scores(Point(dW, db, dQ, Z), Kd)
+        dS = task.score_changes(Point(dW, db, dQ, Z), Kd)
         stiffness = alpha * np.vdot(dW, dW) + np.vdot(dQ, Kd)
         length, S, P, log_partition = _line_minimum(task, S, P, dS, -_inner(downhill, direction), stiffness)
         for block, change in zip((W, b, Q, KQ), (dW, db, dQ, Kd), strict=True):

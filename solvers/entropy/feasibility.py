@@ -70,11 +70,14 @@ def refute(task: Task, S: Array, dual: float) -> None:
         own = S[np.arange(len(S)), task.sample.labels.codes]
         if (np.count_nonzero(own[:, None] <= S, axis=1) == 1).all():
             raise NoSolution("unbounded", _SEPARABLE)
-    # Entropy is nonnegative and the penalties are limited, so any feasible P is worth at least this.
-    least = -2 * task.smoothness.gamma if task.smoothness else 0.0
-    least -= np.square(task.similar_classes.E).sum() if task.similar_classes else 0.0
-    if dual < least - _ROUNDING:
+    if dual < least_value(task) - _ROUNDING:
         raise BoxTooNarrow
+
+
+def least_value(task: Task) -> float:
+    """Entropy is nonnegative and the penalties are limited, so any feasible P is worth at least this."""
+    least = -2 * task.smoothness.gamma if task.smoothness else 0.0
+    return least - (np.square(task.similar_classes.E).sum() if task.similar_classes else 0.0)
 
 
 def narrowest_box(primal: Program, task: Task, settings: Settings) -> float | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.entropy.primal import primal_of
-from semicvx.formulations.entropy.records import MaxEntFamily
+from semicvx.formulations.entropy.records import ClassShares, MaxEntFamily
 from semicvx.formulations.errors import EditError
 from semicvx.formulations.program import Program
 
@@ -24,7 +24,7 @@ from .declared import solve_declared
 from .feasibility import BoxTooNarrow, narrowest_box, require_solvable, with_advice
 from .generation import generate_natively, generate_with_cvxpy
 from .newton import proximal_newton, suits_newton
-from .progress import Progress
+from .progress import Pair, Progress
 from .task import Point, Task, read_task
 
 MAX_ITERATIONS = 20_000
@@ -132,10 +132,8 @@ def _result(program: Program, progress: Progress) -> Result:
     if task.sample is not family.sample:  # the prior was removed, and the features with it
         R = replace(task, sample=family.sample).residual(pair.P)
         variables |= {"R": R, "W": np.zeros_like(R)}
-    if not program.maximize and task.smoothness and not task.has_cut:
-        variables["Z"] = task.smoothness.gamma * (task.smoothness.D @ pair.point.Q)
-    if not program.maximize and task.similar_classes:
-        variables["V"] = np.sqrt(task.row_weights) * pair.point.Q @ task.similar_classes.E.T
+    if not program.maximize:
+        variables |= task.flows(pair.point)
     is_feasible = pair.violation <= progress.tolerance
     bound = pair.dual if program.maximize else pair.primal if is_feasible else None
     return Result(
@@ -145,7 +143,24 @@ def _result(program: Program, progress: Progress) -> Result:
         certificate=None if bound is None else "verified",
         variables=variables,
         backend="native",
+        duals=_multipliers(program, task, pair),
         trace=tuple(progress.trace),
         iterations=progress.iterations,
         message="" if is_feasible else f"P still violates its constraints by {pair.violation:.2g}.",
     )
+
+
+def _multipliers(program: Program, task: Task, pair: Pair) -> dict[str, tuple[Array, ...]]:
+    """Of the class shares and of the prior's constraints, with cvxpy's signs."""
+    (W, b, *_), prior = pair.point, task.prior
+    duals: dict[str, tuple[Array, ...]] = {}
+    for name, part in program.parts.items():
+        if isinstance(part.record, ClassShares):
+            duals[name] = (b[:-1] - b[-1],)
+        elif part.record is not prior or part.kind == "term":
+            continue
+        elif not program.maximize:
+            duals[name] = (np.maximum(prior.A - pair.R, 0) if prior.low == 0 else prior.excess(pair.R),)
+        else:
+            duals[name] = (np.maximum(-W, 0), np.maximum(W, 0)) if prior.name == "laplacian" else (W,)
+    return duals

@@ -62,6 +62,7 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
                 violation, priced, (excess.max(axis=1) / np.sqrt(task.mean_squares + _TINY)).max()
             )
     primal = -np.vdot(task.row_weights * P, np.log(np.maximum(P, _TINY))) - task.prior.moment_cost(R)
+    primal += task.offset_gain(P)
     if task.has_coupling:
         primal -= np.vdot(P, task.couple(P)) / 2
     if task.smoothness and task.has_cut:

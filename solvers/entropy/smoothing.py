@@ -38,8 +38,8 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
     for _ in range(_MOST_STEPS):
         np.log(np.maximum(P, 1e-300, out=logs), out=logs)
         W = price.W
-        value = task.prior.weight_cost(W) - np.vdot(W, price.R)
-        spread = task.features.times(W)
+        value = task.prior.weight_cost(W) - np.vdot(W, price.R) + task.offset_gain(P)
+        spread = task.with_offsets(task.features.times(W))
         value += _gradient(P, logs, KP, pi, diagonal, is_free, spread, uphill, scales)
         if task.has_intercept:  # the multiplier under which the step keeps the class shares
             hessian = np.diag(pi**2 @ scales) - spread.T @ spread

@@ -39,7 +39,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The built-in parts that a program has left."""
+    """The built-in parts that a program has left. ``offsets`` are scores of weights that are held fixed."""
 
     sample: Sample
     prior: Prior
@@ -47,6 +47,7 @@ class Task:
     is_clamped: bool
     smoothness: Smoothness | None
     similar_classes: SimilarClasses | None
+    offsets: Array | None = None
 
     @property
     def has_side_information(self) -> bool:
@@ -127,6 +128,17 @@ class Task:
         return coupled
 
     def scores(self, point: Point, KQ: Array | None = None) -> Array:
+        return self.with_offsets(self.score_changes(point, KQ))
+
+    def with_offsets(self, S: Array) -> Array:
+        return S if self.offsets is None else S + self.offsets
+
+    def offset_gain(self, P: Array) -> float:
+        """The offsets' term in the primal."""
+        return 0.0 if self.offsets is None else float(np.vdot(self.row_weights * P, self.offsets))
+
+    def score_changes(self, point: Point, KQ: Array | None = None) -> Array:
+        """The part of the scores that is linear in the point."""
         S = self.features.times(point.W)
         if self.has_intercept:
             S += point.b
@@ -162,6 +174,18 @@ class Task:
         """The task without the other features' moments, whose weights are zero."""
         return replace(self, sample=replace(self.sample, X=self.sample.X[:, kept]), prior=self.prior.at(kept))
 
+    def without_features(self) -> "Task":
+        return replace(self, prior=read_prior("gaussian", 1.0, None, None, (0, 0))).on_features(np.arange(0))
+
+    def flows(self, point: Point) -> dict[str, Array]:
+        """The declared dual's variables Z and V."""
+        flows = {}
+        if self.smoothness:
+            flows["Z"] = point.Z if self.has_cut else self.smoothness.gamma * (self.smoothness.D @ point.Q)
+        if self.similar_classes:
+            flows["V"] = np.sqrt(self.row_weights) * point.Q @ self.similar_classes.E.T
+        return flows
+
 
 def read_task(program: Program) -> tuple[Task, list[str]]:
     """The task, and the edits that it leaves out, in words fit for a refusal."""
@@ -177,7 +201,7 @@ def read_task(program: Program) -> tuple[Task, list[str]]:
     side = records.get(Smoothness), records.get(SimilarClasses)
     task = Task(family.sample, prior, has_intercept, family.is_clamped, *side)
     if program.maximize and Prior not in records:  # nothing then depends on the features
-        task = replace(task, prior=replace(prior, name="gaussian", alpha=1.0)).on_features(np.arange(0))
+        task = task.without_features()
     return task, edits_of(program, needed)
 
 
