@@ -55,6 +55,15 @@ def test_equally_many_labels_do_not_split_a_large_cluster(distance):
     assert np.mean(model.transduction_ == truth) > 0.98
 
 
+@pytest.mark.parametrize(
+    "setting", [{"clamp": False}, {"clamp": False, "graph_penalty": "absolute"}, {"gamma": 0}]
+)
+def test_unequal_shares_do_not_drown_the_labels_of_a_weaker_program(setting):
+    X, truth = make_blobs([140, 40, 20], centers=[[0, 0], [6, 0], [0, 6]], random_state=0)
+    model = MaxEnt(**setting).fit(X, hide_labels(truth, 30, random_state=0))
+    assert np.mean(model.transduction_ == truth) > 0.93
+
+
 def test_the_absolute_penalty_converges_by_default():
     X, truth = make_moons(200, noise=0.07, random_state=0)
     model = MaxEnt(graph_penalty="absolute").fit(X, hide_labels(truth, 10, per_class=True, random_state=0))

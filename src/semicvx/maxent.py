@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import formulations
 from .base import PartlyLabeledMixin, apply_edit, change_report, require_solved
 from .formulations import Labels, Program, read_labels
-from .formulations.arguments import Array, one_of, positive, whole
+from .formulations.arguments import Array, positive, whole
 from .formulations.entropy.dual import dual_of
 from .formulations.entropy.reading import labeled_shares, read_switch
 from .formulations.features import MATRIX_FORMAT, features_of
@@ -23,8 +23,9 @@ from .formulations.graphs import Graph, read_graph
 from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from .graph_extension import GraphExtension
 from .maxent_defaults import (
-    GAMMAS,
+    UNCLAMPED_SHARE,
     automatic_alpha,
+    automatic_gamma,
     automatic_widths,
     is_text,
     shrunken_shares,
@@ -51,7 +52,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         As there, or "auto", which follows the spread of X. With unlabeled rows, a hard box is then
         wide enough to be feasible.
     gamma
-        As there, or "auto": 3000 for squared differences and 10 for absolute ones.
+        As there, or "auto": 3000 for squared differences and 10 for absolute ones. With ``clamp=False`` it
+        is a tenth of that, and ``labeled_share`` defaults to a half.
     graph
         "knn", "topics", "mst", a square matrix or a `Graph` over the training rows, or None. "auto" is
         "topics" for rows like tf-idf and "knn" for others. With None the unlabeled rows count only if
@@ -151,9 +153,9 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         X = validate_data(self, X, **MATRIX_FORMAT)
         labels = read_labels(y, self.unlabeled)
         labels.require_trainable(X.shape[0])
-        if self.graph is not None or self.labeled_share not in (None, 1):
+        if self._has_graph or self.labeled_share not in (None, 1):
             labels.warn_if_all_labeled()
-        has_graph = self.graph is not None and len(labels.unlabeled) > 0
+        has_graph = self._has_graph and len(labels.unlabeled) > 0
         self._axes = self._principal_axes(X, has_graph)
         X = self._projected(X)
         self._fit(X, labels, side_info)
@@ -188,18 +190,26 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    @property
+    def _has_graph(self) -> bool:
+        return self.graph is not None and self.gamma != 0
+
+    @property
+    def _clamps(self) -> bool:
+        return self.clamp is None or read_switch("clamp", self.clamp)
+
     def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
         graph = self._graph(X, labels)
-        share = 1.0 if graph is None and self.labeled_share is None else self.labeled_share
+        share = self.labeled_share
+        if share is None:
+            share = 1.0 if graph is None else None if self._clamps else UNCLAMPED_SHARE
         self._is_semi_supervised = len(labels.unlabeled) > 0 and share != 1
         program = self._program(
             X,
             labels,
             graph,
             labeled_share=share,
-            gamma=GAMMAS[one_of("graph_penalty", self.graph_penalty, GAMMAS)]
-            if _is_auto(self.gamma)
-            else self.gamma,
+            gamma=automatic_gamma(self.graph_penalty, self._clamps) if _is_auto(self.gamma) else self.gamma,
             clamp=self.clamp if self._is_semi_supervised else False,
             **{name: getattr(self, name) for name in _PASSED_ON},
             **self._class_shares(X, labels, share, graph),
@@ -224,7 +234,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
 
     def _graph(self, X: Any, labels: Labels) -> Graph | None:
-        if self.graph is None or len(labels.unlabeled) == 0:
+        if not self._has_graph or len(labels.unlabeled) == 0:
             return None
         wanted = ("topics" if is_text(X) else "knn") if _is_auto(self.graph) else self.graph
         graph, is_of_neighbors = (
@@ -239,7 +249,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             formulations.maxent, features_of(X, "linear", None, 0, 0.0), labels, graph=graph, **parameters
         )
         usual_alpha = partial(
-            automatic_alpha, X, len(labels.labeled), self._is_semi_supervised, graph is not None
+            automatic_alpha, X, len(labels.labeled), self._is_semi_supervised, graph is not None, self._clamps
         )
         alpha: Any = self.alpha
         width = self.width

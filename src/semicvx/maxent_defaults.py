@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from .formulations import Labels, harmonic
-from .formulations.arguments import Array
+from .formulations.arguments import Array, one_of
 from .formulations.entropy.reading import labeled_shares
 from .formulations.features import require_finite_norms
 from .formulations.graphs import N_TOPICS, Graph
@@ -26,7 +26,9 @@ _FEW_LABELS, _MANY_LABELS = 10, 500  # between them, alpha for text falls with t
 _TEXT_DECAY = 1.5
 
 # Larger absolute penalties flatten P into a few plateaus, and take ten times the iterations.
-GAMMAS = {"squared": 3000.0, "absolute": 10.0}
+_GAMMAS = {"squared": 3000.0, "absolute": 10.0}
+UNCLAMPED_SHARE = 0.5
+
 _PLAIN = 0.7  # the probability, had all classes equally many labels, from which a row counts for a class
 _ROUGH_TOLERANCE = 1e-2
 
@@ -39,7 +41,14 @@ def is_text(X: Any) -> bool:
     return bool(n_entries <= _TEXT_DENSITY * X.shape[0] * X.shape[1])
 
 
-def automatic_alpha(X: Any, n_labeled: int, is_semi_supervised: bool, has_graph: bool) -> float:
+def automatic_gamma(penalty: str, is_clamped: bool) -> float:
+    """Unclamped, the labels reach P through the moments alone, and a strong graph would flatten it."""
+    return _GAMMAS[one_of("graph_penalty", penalty, _GAMMAS)] / (1 if is_clamped else 10)
+
+
+def automatic_alpha(
+    X: Any, n_labeled: int, is_semi_supervised: bool, has_graph: bool, is_clamped: bool = True
+) -> float:
     """Beside a graph, features count most where variance is spread thin and neighbours are poor.
 
     In text they count more as labels are added: the words' moments get better, and the graph does not.
@@ -47,11 +56,11 @@ def automatic_alpha(X: Any, n_labeled: int, is_semi_supervised: bool, has_graph:
     total = float(_variances(X).sum())
     if total == 0:
         return 1.0
-    if has_graph:
+    if has_graph and is_clamped:
         alpha = _GRAPH_ALPHA * total * max(_top_variance(X) / total, 1 / X.shape[1]) ** 2
         growth = min(max(n_labeled, _FEW_LABELS), _MANY_LABELS) / _FEW_LABELS
         return alpha / growth**_TEXT_DECAY if is_text(X) else alpha
-    return total * (_SEMI_SUPERVISED_ALPHA if is_semi_supervised else _SUPERVISED_ALPHA)
+    return total * (_SEMI_SUPERVISED_ALPHA if is_semi_supervised and not has_graph else _SUPERVISED_ALPHA)
 
 
 def automatic_widths(X: Any, labels: Labels) -> Array:
