@@ -27,6 +27,7 @@ from .relaxations.rlt import solve_rlt
 from .relaxations.sdp import solve_sdp
 from .relaxations.wellsvm import solve_wellsvm
 from .result import NoSolution, Result
+from .safety.separators import anneal_separators, sample_separators
 from .search import supervised_labeling
 from .settings import BACKENDS, Settings
 from .switching import label_switching
@@ -42,6 +43,8 @@ METHODS: dict[type, dict[str, Method]] = {
         "supervised": supervised_labeling,
         "exact": branch_and_bound,
         "mip": solve_mixed_integer,
+        "sampled_pool": sample_separators,
+        "annealed_pool": anneal_separators,
     },
     Supervised: {"direct": solve_supervised},
     SupervisedDual: {"direct": solve_supervised_dual},
@@ -73,8 +76,8 @@ def solve(
     program
         It is left as it is, and its variables' ``.value`` too.
     method
-        For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact" or "mip". For maximum
-        entropy, see `formulations.maxent`.
+        For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact", "mip", or S4VM's
+        "sampled_pool" and "annealed_pool". For maximum entropy, see `formulations.maxent`.
     backend
         "native", "cvxpy", or "auto": native unless the model is edited or a ``solver`` is named.
     solver

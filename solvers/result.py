@@ -64,6 +64,8 @@ class Result:
         For a label search, the fit to the labeled rows alone that it started from.
     rounded
         For a relaxation, the labeling that it suggests, as a result of the S3VM. Its variables are also here.
+    pool
+        For a search that finds several separators, a result for each, the best first.
     """
 
     status: Status
@@ -81,6 +83,7 @@ class Result:
     duals: Duals = field(default_factory=dict, repr=False)
     supervised: "Result | None" = field(default=None, repr=False)
     rounded: "Result | None" = field(default=None, repr=False)
+    pool: "tuple[Result, ...]" = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         frozen = {name: np.asarray(value).view() for name, value in self.variables.items()}

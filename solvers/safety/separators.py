@@ -1,0 +1,110 @@
+"""S4VM's pool: many local optima of one S3VM, as unlike each other as can be found."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist
+
+from semicvx.formulations.arguments import Array, whole
+from semicvx.formulations.program import Program
+
+from ..labelings import preferred_labeling
+from ..result import Result
+from ..search import Search
+from ..settings import Settings
+from ..switching import switch_many
+
+# The published starts: most are random, and the others are the supervised labels with some of them flipped.
+_STARTS_PER_NEAR_START = 5
+_NEAR_FLIPS = 0.2
+_RANDOM_FLIPS = 0.5
+_LEAST_DISTANCE = 0.25  # the share of unlabeled rows in which two annealed separators should differ
+_CROWDING_COST = 1e5
+_FIRST_TEMPERATURE = 0.1  # times the first objective
+_LAST_HEAT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Optimum:
+    is_positive: Array
+    objective: float
+
+    @property
+    def y(self) -> Array:
+        return 2.0 * self.is_positive - 1
+
+
+def sample_separators(
+    program: Program, settings: Settings, *, n_separators: int = 10, n_starts: int = 100
+) -> Result:
+    """Search from many starts, cluster the labelings found, and keep the best of each cluster."""
+    search, first, size = _begin(program, settings, n_separators, n_starts)
+    found = [_descend(search, first, 0.0)]
+    while len(found) < n_starts and search.has_choice and not search.limit_reached:
+        is_near = len(found) % _STARTS_PER_NEAR_START == 0
+        found.append(_descend(search, first, _NEAR_FLIPS if is_near else _RANDOM_FLIPS))
+    found.sort(key=lambda optimum: optimum.objective)
+    if len(found) > size:
+        distances = pdist([optimum.is_positive for optimum in found], "hamming")
+        clusters = fcluster(linkage(np.sqrt(distances), "ward"), size, "maxclust")
+        found = [found[best] for best in np.unique(clusters, return_index=True)[1]]
+    return _pooled(search, found)
+
+
+def anneal_separators(
+    program: Program, settings: Settings, *, n_separators: int = 10, n_starts: int = 100
+) -> Result:
+    """Simulated annealing on the sum of the separators' objectives, with a high cost for similar pairs.
+
+    A move flips labels of one separator, fewer as the temperature falls, and searches from there.
+    """
+    search, first, size = _begin(program, settings, n_separators, n_starts)
+    pool, rng = [_descend(search, first, 0.0)], settings.rng
+    while len(pool) < min(size, n_starts) and search.has_choice and not search.limit_reached:
+        pool.append(_descend(search, first, _RANDOM_FLIPS))
+    n_unlabeled, scale = len(search.structure.labels.unlabeled), abs(pool[0].objective)
+
+    def energy(optimum: _Optimum, place: int) -> float:
+        others = pool[:place] + pool[place + 1 :]
+        distances = np.array([np.count_nonzero(optimum.is_positive != each.is_positive) for each in others])
+        crowding = (1 - distances / (_LEAST_DISTANCE * n_unlabeled)).clip(0).sum()
+        return optimum.objective + _CROWDING_COST * scale * crowding
+
+    for move, heat in enumerate(np.geomspace(1, _LAST_HEAT, n_starts - len(pool))):
+        if search.limit_reached or not search.has_choice:
+            break
+        place = move % len(pool)
+        moved = _descend(search, pool[place].y, heat * _RANDOM_FLIPS)
+        rise = energy(moved, place) - energy(pool[place], place)
+        if rise < heat * _FIRST_TEMPERATURE * scale * rng.exponential():
+            pool[place] = moved
+    return _pooled(search, pool)
+
+
+def _begin(program: Program, settings: Settings, n_separators: int, n_starts: int) -> tuple[Search, Array, int]:
+    whole("n_starts", n_starts)
+    size, search = whole("n_separators", n_separators), Search(program, settings)
+    return search, search.relabel(search.supervised, search.structure.row_costs), size
+
+
+def _descend(search: Search, y: Array, flips: float) -> _Optimum:
+    """Flip a share of the labels at random, make them admissible, and switch labels at the full costs."""
+    rng, n_rounds = search.settings.rng, len(search.trace)
+    if flips:
+        y = preferred_labeling(search.structure, y * (rng.random(len(y)) - flips), search.settings)
+    if search.has_choice:
+        y, _ = switch_many(search, y, search.supervised, most_stages=0)
+    last = search.trace[-1]
+    return _Optimum(y > 0, last["objective"] - last["saved"] if len(search.trace) > n_rounds else np.inf)
+
+
+def _pooled(search: Search, optima: list[_Optimum]) -> Result:
+    """The result of the best separator, with all distinct ones, polished and best first, as its ``pool``."""
+    results: dict[bytes, Result] = {}
+    for optimum in {each.is_positive.tobytes(): each for each in optima}.values():
+        result = search.finish(optimum.y, search.supervised)
+        results[result["y"].tobytes()] = replace(result, trace=(), supervised=None)
+    pool = sorted(results.values(), key=lambda each: each.value or 0.0)
+    whole_run = {name: getattr(result, name) for name in ("trace", "iterations", "supervised")}
+    return replace(pool[0], pool=tuple(pool), status=search.limit_reached or pool[0].status, **whole_run)
