@@ -68,9 +68,9 @@ def umvp(
     ([1, 0, 0, 1], 0.25)
     """
     votes, base, sureness = read_votes(predictions, baseline, confidence)
-    chosen = measure if isinstance(measure, Measure) else _checked(measure, votes, base, k, beta)
-    if isinstance(measure, Measure) and (k is not None or beta != 1):
-        raise ValueError("k and beta belong to the built-in measures. Give yours its own parameters.")
+    chosen = read_measure(measure, len(votes), k, beta)
+    if not isinstance(chosen, Measure):
+        _require_fitting(chosen, votes, base)
     return master_program(
         f"{type(chosen).__name__ if isinstance(chosen, Measure) else chosen} on {len(votes):,} rows",
         weights,
@@ -99,11 +99,23 @@ def master_program(
     )
 
 
-def _checked(name: str, votes: Array, baseline: Array, k: int | None, beta: float) -> BuiltIn:
-    measure = named_measure(name, len(votes), k, beta)
+def read_measure(measure: str | Measure, n_rows: int, k: int | None, beta: float) -> BuiltIn | Measure:
+    if isinstance(measure, Measure):
+        if k is not None or beta != 1:
+            raise ValueError("k and beta belong to the built-in measures. Give yours its own parameters.")
+        return measure
+    if measure == "breakeven" and n_rows > MOST_BREAKEVEN_ROWS:
+        raise TooLargeError(
+            f'"breakeven" takes at most {MOST_BREAKEVEN_ROWS} unlabeled rows, got {n_rows:,}. '
+            'Use "top_k", with k the expected number of positives.'
+        )
+    return named_measure(measure, n_rows, k, beta)
+
+
+def _require_fitting(measure: BuiltIn, votes: Array, baseline: Array) -> None:
     if isinstance(measure, Accuracy):
         require_codes(votes, baseline)
-        return measure
+        return
     labels = votes if isinstance(measure, Ranking) else np.column_stack([votes, baseline])
     negatives = labels[labels != 1]
     if not ((negatives == 0).all() or (negatives == -1).all()):
@@ -113,9 +125,3 @@ def _checked(name: str, votes: Array, baseline: Array, k: int | None, beta: floa
         raise ValueError(
             f"Column {columns[0]} of predictions has one class only, so {measure} is undefined. Leave it out."
         )
-    if isinstance(measure, Breakeven) and len(votes) > MOST_BREAKEVEN_ROWS:
-        raise TooLargeError(
-            f'"breakeven" takes at most {MOST_BREAKEVEN_ROWS} rows, got {len(votes):,}. '
-            'Use "top_k", with k the expected number of positives.'
-        )
-    return measure

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from .preparation import TablePreparation as TablePreparation
     from .relaxed import SDPSVM as SDPSVM
     from .relaxed import WellSVM as WellSVM
+    from .s4vm import S4VM as S4VM
     from .safe import SafeClassifier as SafeClassifier
     from .solvers import Result as Result
     from .solvers import prior_path as prior_path
     from .solvers import solve as solve
     from .svm import SVM as SVM
     from .tsvm import TSVM as TSVM
+    from .umvp import UMVP as UMVP
 
 # Imported on first use, so that `semicvx --help` does not wait for cvxpy and numba.
 _HOMES = {
@@ -34,6 +36,7 @@ _HOMES = {
     "NoUnlabeledRowsWarning": "formulations",
     "Program": "formulations",
     "Result": "solvers",
+    "S4VM": "s4vm",
     "SDPSVM": "relaxed",
     "SVM": "svm",
     "SafeClassifier": "safe",
@@ -41,6 +44,7 @@ _HOMES = {
     "TSVM": "tsvm",
     "TablePreparation": "preparation",
     "TooLargeError": "formulations",
+    "UMVP": "umvp",
     "WellSVM": "relaxed",
     "compare": "comparison",
     "compare_relaxations": "bounds",

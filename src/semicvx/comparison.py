@@ -180,7 +180,7 @@ def _trial(
     except Exception as error:
         error.add_note(f"This came from the estimator {name!r}.")
         raise
-    seconds, opinion = time.perf_counter() - started, Opinion(opinion.codes[hidden], opinion.scores[hidden])
+    seconds, opinion = time.perf_counter() - started, opinion.of_rows(hidden)
     return [*(performance(measure, opinion, truth.codes[hidden], positives) for measure in measures), seconds]
 
 

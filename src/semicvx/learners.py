@@ -37,6 +37,9 @@ class Opinion:
     codes: Array
     scores: Array
 
+    def of_rows(self, rows: Array) -> "Opinion":
+        return Opinion(self.codes[rows], self.scores[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Learner:
@@ -47,12 +50,13 @@ class Learner:
     columns: Array | None = None
 
     def opinion(self, X: Any) -> Opinion:
-        X = X if self.columns is None else _safe_indexing(X, self.columns, axis=1)
-        codes = self._codes(self.model.predict(X))
+        return Opinion(self._predicted(X), self.scores(X))
+
+    def scores(self, X: Any) -> Array:
         for method in ("decision_function", "predict_proba"):
             if hasattr(self.model, method):
-                return Opinion(codes, self._decisions(getattr(self.model, method)(X)))
-        return Opinion(codes, self._decisions(np.eye(len(self.names))[codes]))
+                return self._decisions(getattr(self.model, method)(self._seen(X)))
+        return self._decisions(np.eye(len(self.names))[self._predicted(X)])
 
     def transduction(self) -> Opinion | None:
         """What the model says of its training rows, if it keeps that."""
@@ -61,6 +65,12 @@ class Learner:
             if hasattr(last, name):
                 return Opinion(self._codes(last.transduction_), self._decisions(getattr(last, name)))
         return None
+
+    def _seen(self, X: Any) -> Any:
+        return X if self.columns is None else _safe_indexing(X, self.columns, axis=1)
+
+    def _predicted(self, X: Any) -> Array:
+        return self._codes(self.model.predict(self._seen(X)))
 
     def _codes(self, predicted: Array) -> Array:
         positions, distinct = pd.factorize(np.asarray(predicted), use_na_sentinel=False)
