@@ -6,8 +6,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import LinearConstraint
 
-from ..arguments import positive
+from ..arguments import Array, positive
+from ..label_edits import FEASIBILITY
 from ..program import Program, constraint, term
 from .votes import Changes, read_votes, require_codes
 from .weights import SafetyPart, WorstCase, read_mixtures
@@ -30,6 +32,7 @@ def s4vm(
     integer: bool = True,
     weights: Any = None,
     confidence: Any = None,
+    limits: LinearConstraint | None = None,
 ) -> Program:
     """Maximize the least of ``mended - risk * spoilt`` over the labelings that may be the truth.
 
@@ -46,6 +49,8 @@ def s4vm(
         What a spoilt row costs, in mended rows. It is at least 1, or the guarantee would be lost.
     integer
         The grouped mixed-integer program, or if False its linear relaxation, which `solve` rounds.
+    limits
+        Linear constraints on the prediction, which the baseline meets. Rows that they tell apart share no group.
 
     Examples
     --------
@@ -56,9 +61,8 @@ def s4vm(
     """
     votes, base, sureness = read_votes(predictions, baseline, confidence)
     require_codes(votes, base)
-    if positive("risk", risk) < 1:
-        raise ValueError(f"risk must be at least 1, got {risk!r}: below it, the result can be less accurate.")
-    changes, W = Changes.proposed(votes, base, sureness), read_mixtures(weights, votes.shape[1])
+    risk, W = read_risk(risk), read_mixtures(weights, votes.shape[1])
+    changes = Changes.proposed(votes, base, sureness, None if limits is None else _kinds(limits, base))
     B, n, count = changes.payoffs(risk).T, changes.sizes, len(changes.group)
     S = sp.csr_array((np.ones(count), (changes.group, np.arange(count))), shape=(len(n), count))
     x, tau, part = cp.Variable(count, integer=bool(integer), name="x"), cp.Variable(name="tau"), SafetyPart()
@@ -68,11 +72,37 @@ def s4vm(
         "safety": constraint(lambda: tau >= 0, part),
         "groups": constraint(lambda: [x >= 0, S @ x <= n], part),
     }
+    built_in = frozenset(parts)
+    if limits is not None and count:
+        parts["limits"] = constraint(lambda: _on_counts(limits, changes, x), None)
     return Program(
         f"S4VM on {len(votes):,} rows",
         variables={"x": x, "tau": tau},
         parts=parts,
         data={"B": B, "S": S, "n": n, "risk": risk} | ({} if weights is None else {"W": W}),
         maximize=True,
-        family=GainLoss(W, frozenset(parts), changes, float(risk), bool(integer)),
+        family=GainLoss(W, built_in, changes, risk, bool(integer)),
     )
+
+
+def read_risk(risk: Any) -> float:
+    if positive("risk", risk) < 1:
+        raise ValueError(f"risk must be at least 1, got {risk!r}: below it, the result can be less accurate.")
+    return float(risk)
+
+
+def _kinds(limits: LinearConstraint, baseline: Array) -> Array:
+    """Codes that are equal for rows with equal columns in the limits."""
+    if limits.A.shape[1] != len(baseline) or np.min(limits.residual(baseline)) < -FEASIBILITY:
+        raise ValueError("limits must have a column for each row, and the baseline must meet them.")
+    fingerprints = np.random.default_rng(0).random(limits.A.shape[0]) @ sp.csr_array(limits.A)
+    return np.unique(fingerprints, return_inverse=True)[1]
+
+
+def _on_counts(limits: LinearConstraint, changes: Changes, x: cp.Variable) -> list[cp.Constraint]:
+    examples = np.unique(changes.group_of_row, return_index=True)[1][changes.group]
+    steps = 1.0 * changes.classes[changes.target] - changes.baseline[examples]
+    A = sp.csr_array(sp.csc_array(limits.A)[:, examples] * steps)
+    room = np.concatenate(limits.residual(changes.baseline)).clip(0)
+    rows = sp.vstack([-A, A], format="csr")[np.isfinite(room)]
+    return [rows @ x <= room[np.isfinite(room)]]

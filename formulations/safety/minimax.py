@@ -10,7 +10,7 @@ import numpy as np
 from ..arguments import Array
 from ..errors import TooLargeError
 from ..program import Program, constraint, term
-from .measures import Accuracy, Breakeven, BuiltIn, Measure, Ranking, named_measure, undefined_for
+from .measures import Accuracy, BuiltIn, Measure, Ranking, named_measure, undefined_for
 from .votes import read_votes, require_codes
 from .weights import SafetyPart, WorstCase, declare_weights
 

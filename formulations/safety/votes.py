@@ -80,11 +80,14 @@ class Changes:
     target: Array
 
     @classmethod
-    def proposed(cls, labelings: Array, baseline: Array, confidence: Array) -> "Changes":
+    def proposed(
+        cls, labelings: Array, baseline: Array, confidence: Array, kinds: Array | None = None
+    ) -> "Changes":
+        """Rows with different codes in ``kinds`` share no group."""
         table = np.vstack([baseline, labelings.T])
         codes, classes = pd.factorize(table.ravel(), sort=True)
         codes = codes.reshape(table.shape)
-        groups, examples = group_rows(*codes)
+        groups, examples = group_rows(*codes, *([] if kinds is None else [kinds]))
         base, votes = codes[0, examples], codes[1:, examples].T
         keys = np.arange(len(base))[:, None] * len(classes) + votes
         group, target = np.divmod(np.sort(pd.unique(keys[votes != base[:, None]])), len(classes))

@@ -9,11 +9,11 @@ from scipy.spatial.distance import pdist
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.program import Program
 
-from ..labelings import preferred_labeling
+from ..labelings import ROUGH, preferred_labeling
 from ..result import Result
 from ..search import Search
 from ..settings import Settings
-from ..switching import switch_many
+from ..switching import switch_many, switched_labels
 
 # The published starts: most are random, and the others are the supervised labels with some of them flipped.
 _STARTS_PER_NEAR_START = 5
@@ -39,16 +39,16 @@ def sample_separators(
     program: Program, settings: Settings, *, n_separators: int = 10, n_starts: int = 100
 ) -> Result:
     """Search from many starts, cluster the labelings found, and keep the best of each cluster."""
-    search, first, size = _begin(program, settings, n_separators, n_starts)
-    found = [_descend(search, first, 0.0)]
+    size, (search, first, best) = whole("n_separators", n_separators), _begin(program, settings, n_starts)
+    found = [best]
     while len(found) < n_starts and search.has_choice and not search.limit_reached:
-        is_near = len(found) % _STARTS_PER_NEAR_START == 0
-        found.append(_descend(search, first, _NEAR_FLIPS if is_near else _RANDOM_FLIPS))
+        flips = _RANDOM_FLIPS if len(found) % _STARTS_PER_NEAR_START else _NEAR_FLIPS
+        found.append(_descend(search, first, flips if len(found) > 1 else 0.0))
     found.sort(key=lambda optimum: optimum.objective)
     if len(found) > size:
         distances = pdist([optimum.is_positive for optimum in found], "hamming")
         clusters = fcluster(linkage(np.sqrt(distances), "ward"), size, "maxclust")
-        found = [found[best] for best in np.unique(clusters, return_index=True)[1]]
+        found = [found[place] for place in np.unique(clusters, return_index=True)[1]]
     return _pooled(search, found)
 
 
@@ -59,8 +59,8 @@ def anneal_separators(
 
     A move flips labels of one separator, fewer as the temperature falls, and searches from there.
     """
-    search, first, size = _begin(program, settings, n_separators, n_starts)
-    pool, rng = [_descend(search, first, 0.0)], settings.rng
+    size, (search, first, best) = whole("n_separators", n_separators), _begin(program, settings, n_starts)
+    pool, rng = [best], settings.rng
     while len(pool) < min(size, n_starts) and search.has_choice and not search.limit_reached:
         pool.append(_descend(search, first, _RANDOM_FLIPS))
     n_unlabeled, scale = len(search.structure.labels.unlabeled), abs(pool[0].objective)
@@ -82,21 +82,25 @@ def anneal_separators(
     return _pooled(search, pool)
 
 
-def _begin(program: Program, settings: Settings, n_separators: int, n_starts: int) -> tuple[Search, Array, int]:
+def _begin(program: Program, settings: Settings, n_starts: int) -> tuple[Search, Array, _Optimum]:
+    """The supervised labels, and the TSVM's separator, which a search at the full costs often misses."""
     whole("n_starts", n_starts)
-    size, search = whole("n_separators", n_separators), Search(program, settings)
-    return search, search.relabel(search.supervised, search.structure.row_costs), size
+    search = Search(program, settings)
+    y, _ = switched_labels(search)
+    return search, search.relabel(search.supervised, search.structure.row_costs), _reached(search, y)
 
 
 def _descend(search: Search, y: Array, flips: float) -> _Optimum:
     """Flip a share of the labels at random, make them admissible, and switch labels at the full costs."""
-    rng, n_rounds = search.settings.rng, len(search.trace)
     if flips:
-        y = preferred_labeling(search.structure, y * (rng.random(len(y)) - flips), search.settings)
-    if search.has_choice:
-        y, _ = switch_many(search, y, search.supervised, most_stages=0)
+        preference = y * (search.settings.rng.random(len(y)) - flips)
+        y = preferred_labeling(search.structure, preference, search.settings, ROUGH)
+    return _reached(search, switch_many(search, y, search.supervised, most_stages=0)[0])
+
+
+def _reached(search: Search, y: Array) -> _Optimum:
     last = search.trace[-1]
-    return _Optimum(y > 0, last["objective"] - last["saved"] if len(search.trace) > n_rounds else np.inf)
+    return _Optimum(y > 0, last["objective"] - last.get("saved", 0.0))
 
 
 def _pooled(search: Search, optima: list[_Optimum]) -> Result:

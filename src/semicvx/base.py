@@ -125,12 +125,21 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
 
     def _adopt(self, features: Features, labels: Labels, results: Sequence[Result]) -> None:
         """Take the fitted attributes from one result per binary problem."""
+        self.classes_, results = labels.classes, self._as_reported(features, results)
+        self.result_: Any = results[0] if len(results) == 1 else tuple(results)
+        self._adopt_model(features, results)
+        self.transduction_scores_ = as_decisions(np.column_stack([result["f"] for result in results]))
+        if len(results) == 1 and "y" in results[0].variables:
+            self._codes = decide(results[0]["y"])
+        else:
+            self._codes = np.where(labels.codes < 0, decide(self.transduction_scores_), labels.codes)
+        self.transduction_ = self.classes_[self._codes]
+
+    def _adopt_model(self, features: Features, results: Sequence[Result]) -> None:
+        """Take what `decision_function` needs, with a column of scores for each result."""
         for name in ("coef_", "dual_coef_", "support_", "support_vectors_"):  # of a fit with another kernel
             self.__dict__.pop(name, None)
-        self.classes_, self._kernel = labels.classes, features.kernel
-        if isinstance(features, LowRankFeatures):
-            results = [_without_bound(result) for result in results]
-        self.result_ = results[0] if len(results) == 1 else tuple(results)
+        self._kernel = features.kernel
         if isinstance(features, LowRankFeatures):
             self._kernel, self.support_ = features.exact.kernel, features.landmarks
             self.support_vectors_ = features.exact.X[self.support_].astype(np.float64)
@@ -146,12 +155,9 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
             if features.kernel.name != "precomputed":
                 self.support_vectors_ = features.X[self.support_].astype(np.float64)
 
-        self.transduction_scores_ = as_decisions(np.column_stack([result["f"] for result in results]))
-        if len(results) == 1 and "y" in results[0].variables:
-            self._codes = decide(results[0]["y"])
-        else:
-            self._codes = np.where(labels.codes < 0, decide(self.transduction_scores_), labels.codes)
-        self.transduction_ = self.classes_[self._codes]
+    @staticmethod
+    def _as_reported(features: Features, results: Sequence[Result]) -> list[Result]:
+        return [_without_bound(each) if isinstance(features, LowRankFeatures) else each for each in results]
 
 
 def _solve_in_time(
@@ -171,6 +177,7 @@ def _without_bound(result: Result) -> Result:
         certificate=None,
         supervised=result.supervised and _without_bound(result.supervised),
         rounded=result.rounded and _without_bound(result.rounded),
+        pool=tuple(map(_without_bound, result.pool)),
         trace=tuple({name: each for name, each in row.items() if name != "bound"} for row in result.trace),
     )
 

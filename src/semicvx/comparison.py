@@ -18,8 +18,10 @@ from .learners import Opinion, by_name, fit_learner, positive_classes, scores_fo
 from .maxent import MaxEnt
 from .model_selection import hide_labels
 from .relaxed import WellSVM
+from .s4vm import S4VM
 from .svm import SVM
 from .tsvm import TSVM
+from .umvp import UMVP
 
 BASELINE = "supervised SVM"
 _TIE = 1e-9  # in points
@@ -208,4 +210,6 @@ def standard_methods(**parameters: Any) -> dict[str, Any]:
         "TSVM, annealing": TSVM(method="annealing", **parameters),
         "WellSVM": WellSVM(**parameters),
         "MaxEnt on a graph": MaxEnt(),
+        "S4VM": S4VM(**parameters),
+        "UMVP": UMVP(baseline=SVM(**parameters)),
     }

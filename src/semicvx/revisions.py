@@ -28,7 +28,9 @@ class _SameVotes:
         groups = np.searchsorted(self._patterns, keys).clip(max=len(self._patterns) - 1)
         after = np.searchsorted(self._keys, groups + 1j * scores)
         sides = np.stack([after - 1, after]).clip(0, len(self._keys) - 1)
-        distances = np.where(self._keys.real[sides] == groups, np.abs(self._keys.imag[sides] - scores), np.inf)
+        distances = np.where(
+            self._keys.real[sides] == groups, np.abs(self._keys.imag[sides] - scores), np.inf
+        )
         nearest = self._rows[np.choose(distances.argmin(axis=0), sides)]
         return np.where(self._patterns[groups] == keys, nearest, -1)
 

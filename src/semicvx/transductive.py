@@ -1,7 +1,7 @@
 """What the estimators over the S3VM share: its programs, the class shares and the supervised baseline."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -32,24 +32,41 @@ class TransductiveEstimator(SVMEstimator):
         deadline = Deadline(self.time_limit, self.n_jobs)
         features, labels = self._read(X, y)
         labels.warn_if_all_labeled()
-        problems = binary_problems(labels)
-        shares = self._shares(features, labels, problems)
-        tasks = [(features, labels, *pair, side_info) for pair in zip(problems, shares, strict=True)]
-        results = self._solve_each(type(self)._fit_binary, tasks, deadline)
+        results = self._solve_classes(type(self)._fit_binary, features, labels, side_info, deadline)
         require_solved(results)
         self._adopt(features, labels, results)
-        self.positive_fraction_ = shares[0] if len(shares) == 1 else tuple(shares)
         self.baseline_ = self._baseline(features, labels, results)
         self.n_changed_ = int(np.count_nonzero(self._codes != self.baseline_._codes))
         self.report_ = self._report(len(labels.unlabeled))
         return self
 
-    def _fit_binary(
+    def _solve_classes(
+        self,
+        solve_one: Callable[..., Any],
+        features: Features,
+        labels: Labels,
+        side_info: Any,
+        deadline: Deadline,
+    ) -> list[Any]:
+        """Call ``solve_one`` with the arguments of `_program`, for each binary problem."""
+        problems = binary_problems(labels)
+        shares = self._shares(features, labels, problems)
+        self.positive_fraction_ = shares[0] if len(shares) == 1 else tuple(shares)
+        tasks = [(features, labels, *pair, side_info) for pair in zip(problems, shares, strict=True)]
+        return self._solve_each(solve_one, tasks, deadline)
+
+    def _fit_binary(self, *task: Any) -> Result:
+        return self._solve(self._program(*task))
+
+    def _program(
         self, features: Features, labels: Labels, problem: Labels, share: Any, side_info: Any
-    ) -> Result:
-        costs = {"C": self.C, "C_unlabeled": self.C_unlabeled, "loss": self.loss}
+    ) -> Program:
+        costs = {"C": self.C, "C_unlabeled": self._unlabeled_cost(labels), "loss": self.loss}
         program = formulations.s3vm(features, problem, positive_fraction=share, **costs)
-        return self._solve(self._edited(program, labels, side_info))
+        return self._edited(program, labels, side_info)
+
+    def _unlabeled_cost(self, labels: Labels) -> float | None:
+        return self.C_unlabeled
 
     @abstractmethod
     def _solve(self, program: Program) -> Result: ...
@@ -73,12 +90,16 @@ class TransductiveEstimator(SVMEstimator):
 
     def _baseline(self, features: Features, labels: Labels, results: list[Result]) -> SVM:
         """Every search starts from the supervised fit, so the baseline needs no solve of its own."""
-        baseline = SVM(**{name: getattr(self, name) for name in vars(SVM())})
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self, name):
-                setattr(baseline, name, getattr(self, name))
+        baseline = self._unfitted_svm()
         baseline._adopt(features, labels, [result.supervised or result for result in results])
         return baseline
+
+    def _unfitted_svm(self) -> SVM:
+        svm = SVM(**{name: getattr(self, name) for name in vars(SVM())})
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                setattr(svm, name, getattr(self, name))
+        return svm
 
     def _report(self, n_unlabeled: int) -> str:
         why = "C_unlabeled is 0" if self.C_unlabeled == 0 else "the search ended on them"

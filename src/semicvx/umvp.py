@@ -116,7 +116,10 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
             one_of("metric", self.metric, NAMES)
         measure = read_measure(self.metric, len(U), self.k, self.beta) if len(U) else Accuracy()
         classes, mixtures = self._positive_classes(labels, measure), self._mixtures(len(learners))
-        learners, seed = learners if len(U) else {}, int(check_random_state(self.random_state).randint(2**31 - 1))
+        learners, seed = (
+            learners if len(U) else {},
+            int(check_random_state(self.random_state).randint(2**31 - 1)),
+        )
 
         jobs = [partial(fit_learner, each, X, labels, seed) for each in (baseline, *learners.values())]
         (self._baseline, base), *fits = run_jobs(jobs, n_jobs=self.n_jobs, verbose=self.verbose, title="UMVP")
@@ -148,7 +151,9 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         base = self._baseline.opinion(X)
         if self._revision is None:
             return scores_that_give(base.codes, base.scores)
-        return self._revision.scores(np.column_stack([decide(each.scores(X)) for each in self._learners]), base)
+        return self._revision.scores(
+            np.column_stack([decide(each.scores(X)) for each in self._learners]), base
+        )
 
     def predict(self, X: Any) -> Array:
         """The class of each new row, whatever the other rows are."""
@@ -157,7 +162,9 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags, (baseline, learners) = super().__sklearn_tags__(), self._estimators()
-        parts = [each.estimator if isinstance(each, MinusOne) else each for each in (baseline, *learners.values())]
+        parts = [
+            each.estimator if isinstance(each, MinusOne) else each for each in (baseline, *learners.values())
+        ]
         for name in ("sparse", "pairwise", "allow_nan"):
             setattr(tags.input_tags, name, all(getattr(get_tags(each).input_tags, name) for each in parts))
         return tags
@@ -167,7 +174,11 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         if self.learners is not None:
             return baseline, by_name(self.learners, "learners")
         shared = baseline.get_params() if isinstance(baseline, SVM) else {}
-        learners = {"TSVM": TSVM(**shared), "CCCP": TSVM(method="cccp", **shared), "WellSVM": WellSVM(**shared)}
+        learners = {
+            "TSVM": TSVM(**shared),
+            "CCCP": TSVM(method="cccp", **shared),
+            "WellSVM": WellSVM(**shared),
+        }
         is_kernel = get_tags(baseline).input_tags.pairwise
         for each in learners.values():
             each.set_params(edit=None, **({"kernel": "precomputed"} if is_kernel else {}))
@@ -210,9 +221,15 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
                 return None
             votes[:, undefined] = votes[:, [mixtures[0].argmax()]]
             mixtures /= mixtures.sum(axis=1, keepdims=True)
-        options = {"k": self.k, "beta": self.beta, "weights": mixtures, "confidence": confidence(before.scores)}
-        program = edited(formulations.umvp(votes, baseline, self.metric, **options))
-        return solve(program, backend=self.backend, solver=self.solver, tolerance=self.tolerance, random_state=seed)
+        sureness = confidence(before.scores)
+        program = edited(
+            formulations.umvp(
+                votes, baseline, self.metric, k=self.k, beta=self.beta, weights=mixtures, confidence=sureness
+            )
+        )
+        return solve(
+            program, backend=self.backend, solver=self.solver, tolerance=self.tolerance, random_state=seed
+        )
 
     def _revise(
         self, votes: Array, keys: Array, before: Opinion, results: dict[Any, Any], measure: Any, mixtures: Any
@@ -223,22 +240,31 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
                 for code, result in results.items()
             }
             self._revision = NewRanks(keys, before, ranks)
-            self.n_changed_ = int(np.any([each["changed"] for each in results.values() if each], axis=0).sum())
+            self.n_changed_ = int(
+                np.any([each["changed"] for each in results.values() if each], axis=0).sum()
+            )
             return
         codes = _labels_of(results, before, len(self.classes_))
         if isinstance(measure, FMeasure) and len(results) > 1:
             # The classes' programs can claim one row twice, so their values say nothing of the merged labels.
-            mean_f = partial(fbeta_score, beta=self.beta, labels=list(results), average="macro", zero_division=0)
+            mean_f = partial(
+                fbeta_score, beta=self.beta, labels=list(results), average="macro", zero_division=0
+            )
             gains = [mean_f(truth, codes) - mean_f(truth, before.codes) for truth in votes.T]
             self.worst_case_gain_ = max(float((read_mixtures(mixtures, len(gains)) @ gains).min()), 0.0)
         if self.worst_case_gain_ > 0:
-            self._revision, self.n_changed_ = NewLabels(keys, before, codes), int((codes != before.codes).sum())
+            self._revision, self.n_changed_ = (
+                NewLabels(keys, before, codes),
+                int((codes != before.codes).sum()),
+            )
 
     def _report(self, n_unlabeled: int, measure: Any, results: list[Result | None]) -> str:
         name = type(measure).__name__ if isinstance(measure, Measure) else str(measure)
         name = name if len(results) == 1 else f"the classes' mean {name}"
         is_simplex = self.weights is None and self.edit is None
-        premise = "whichever learner is right" if is_simplex else "under all admissible weights of the learners"
+        premise = (
+            "whichever learner is right" if is_simplex else "under all admissible weights of the learners"
+        )
         why = f"no change was found that raises {name} {premise}"
         if not any(results):
             why = f"the learners give them all one class, so {name} is undefined"
@@ -261,5 +287,7 @@ def _labels_of(results: dict[Any, Any], before: Opinion, n_classes: int) -> Arra
     scores = scores_that_give(before.codes, before.scores)
     liking = rankdata(np.column_stack([scores_for(scores, code) for code in range(n_classes)]), axis=1)
     for code, result in results.items():
-        liking[:, code] += n_classes * np.where(result["prediction"] if result else before.codes == code, 1, -1)
+        liking[:, code] += n_classes * np.where(
+            result["prediction"] if result else before.codes == code, 1, -1
+        )
     return liking.argmax(axis=1)
