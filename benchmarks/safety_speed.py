@@ -13,7 +13,11 @@ def s4vm(folder):
     rows = []
     for name in ("digit1", "usps", "g241c"):
         X, truth, y = book_set(folder, name)
-        for settings in ({}, {"kernel": "rbf", "gamma": 1.0}, {"kernel": "rbf", "gamma": 1.0, "pool": "annealing"}):
+        for settings in (
+            {},
+            {"kernel": "rbf", "gamma": 1.0},
+            {"kernel": "rbf", "gamma": 1.0, "pool": "annealing"},
+        ):
             model, hidden = S4VM(**settings), np.isnan(y)
 
             def fit(model=model, X=X, y=y):

@@ -268,7 +268,9 @@ def test_a_ranking_carries_over_to_new_rows_each_on_its_own(n_classes, pos_label
     scores, before = model.decision_function(new), model.baseline_.decision_function(new)
     areas = [judged("auc", truth, None, each, model.classes_, pos_label) for each in (scores, before)]
     assert areas[0] > areas[1] + 0.05
-    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).decision_function(new[7:1:-2]), scores[7:1:-2])
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(model)).decision_function(new[7:1:-2]), scores[7:1:-2]
+    )
     np.testing.assert_allclose(model.decision_function(X), model.transduction_scores_)
 
 
@@ -411,7 +413,7 @@ def test_n_jobs_changes_nothing(estimator):
         (UMVP(metric="recall"), ValueError, "metric must be one of"),
         (UMVP(metric="top_k"), ValueError, "k must be"),
         (UMVP(metric="f1", pos_label="yes"), ValueError, "pos_label='yes'"),
-        (UMVP(weights=[0.5, 0.5]), ValueError, "4 columns"),
+        (UMVP(weights=[0.5, 0.5]), ValueError, "3 columns"),
         (UMVP([]), ValueError, "list or a dictionary"),
         (UMVP(metric="breakeven"), TooLargeError, "top_k"),
     ],

@@ -19,6 +19,7 @@ from .maxent import MaxEnt
 from .model_selection import hide_labels
 from .relaxed import WellSVM
 from .s4vm import S4VM
+from .safe import SafeClassifier
 from .svm import SVM
 from .tsvm import TSVM
 from .umvp import UMVP
@@ -211,5 +212,6 @@ def standard_methods(**parameters: Any) -> dict[str, Any]:
         "WellSVM": WellSVM(**parameters),
         "MaxEnt on a graph": MaxEnt(),
         "S4VM": S4VM(**parameters),
-        "UMVP": UMVP(baseline=SVM(**parameters)),
+        "UMVP of TSVM, MaxEnt": UMVP([TSVM(**parameters), MaxEnt()], SVM(**parameters)),
+        "SafeClassifier": SafeClassifier(),
     }

@@ -38,8 +38,8 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
     Parameters
     ----------
     learners
-        A list or a dictionary of classifiers, fitted as in `compare`. The default is `TSVM` by switching and
-        by CCCP, `WellSVM` and `MaxEnt`, with the parameters of the baseline if that is an `SVM`.
+        A list or a dictionary of classifiers, fitted as in `compare`. The default is `MaxEnt`, and `TSVM`
+        and `WellSVM` with the parameters of the baseline if that is an `SVM`.
     baseline
         Any classifier. The default is ``SVM()``.
     metric, k, beta
@@ -116,10 +116,8 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
             one_of("metric", self.metric, NAMES)
         measure = read_measure(self.metric, len(U), self.k, self.beta) if len(U) else Accuracy()
         classes, mixtures = self._positive_classes(labels, measure), self._mixtures(len(learners))
-        learners, seed = (
-            learners if len(U) else {},
-            int(check_random_state(self.random_state).randint(2**31 - 1)),
-        )
+        learners = learners if len(U) else {}
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
         jobs = [partial(fit_learner, each, X, labels, seed) for each in (baseline, *learners.values())]
         (self._baseline, base), *fits = run_jobs(jobs, n_jobs=self.n_jobs, verbose=self.verbose, title="UMVP")
@@ -174,14 +172,9 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         if self.learners is not None:
             return baseline, by_name(self.learners, "learners")
         shared = baseline.get_params() if isinstance(baseline, SVM) else {}
-        learners = {
-            "TSVM": TSVM(**shared),
-            "CCCP": TSVM(method="cccp", **shared),
-            "WellSVM": WellSVM(**shared),
-        }
         is_kernel = get_tags(baseline).input_tags.pairwise
-        for each in learners.values():
-            each.set_params(edit=None, **({"kernel": "precomputed"} if is_kernel else {}))
+        shared |= {"edit": None, "kernel": "precomputed" if is_kernel else shared.get("kernel", "linear")}
+        learners = {"TSVM": TSVM(**shared), "WellSVM": WellSVM(**shared)}
         return baseline, learners if is_kernel else {**learners, "MaxEnt": MaxEnt()}
 
     def _positive_classes(self, labels: Labels, measure: Any) -> list[Any]:
@@ -253,10 +246,8 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
             gains = [mean_f(truth, codes) - mean_f(truth, before.codes) for truth in votes.T]
             self.worst_case_gain_ = max(float((read_mixtures(mixtures, len(gains)) @ gains).min()), 0.0)
         if self.worst_case_gain_ > 0:
-            self._revision, self.n_changed_ = (
-                NewLabels(keys, before, codes),
-                int((codes != before.codes).sum()),
-            )
+            self._revision = NewLabels(keys, before, codes)
+            self.n_changed_ = int(np.count_nonzero(codes != before.codes))
 
     def _report(self, n_unlabeled: int, measure: Any, results: list[Result | None]) -> str:
         name = type(measure).__name__ if isinstance(measure, Measure) else str(measure)
