@@ -1,0 +1,133 @@
+"""Where the table stands among a sheet's titles, empty rows and footnotes."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+Grid = Sequence[Sequence[Any]]
+
+_ROWS_ABOVE_HEADER = 100
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|average|mean):?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+
+
+class NoSuchColumn(ValueError):
+    """No header holds the name that was asked for."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The positions of the ``header`` and the data ``rows`` in a grid, and a distinct name for each column."""
+
+    header: int
+    rows: list[int]
+    names: list[str]
+    notes: tuple[str, ...]
+
+    def cells(self, grid: Grid, numbers: Sequence[int]) -> pd.DataFrame:
+        padding = [""] * len(self.names)
+        rows = [[*grid[row], *padding[len(grid[row]) :]] for row in self.rows]
+        return pd.DataFrame(rows, [numbers[row] for row in self.rows], self.names, dtype=object)
+
+
+def plain(cell: Any) -> str:
+    """A name without regard to case, spacing and Unicode's several spellings of one character."""
+    return " ".join(unicodedata.normalize("NFKC", str(cell)).translate(_INVISIBLE).casefold().split())
+
+
+def find_column(wanted: str, names: Collection[str], option: str) -> str:
+    """The one name that is ``wanted``, exactly or else but for case and spacing."""
+    found = [name for name in names if name == wanted] or [n for n in names if plain(n) == plain(wanted)]
+    if len(found) > 1:
+        raise ValueError(f"{option} {wanted!r} fits {len(found)} columns. Rename all but one.")
+    if not found:
+        close = "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(wanted, names, 1))
+        raise NoSuchColumn(f"{option} {wanted!r} is not a column.{close} The columns are {listed(names)}.")
+    return found[0]
+
+
+def listed(names: Collection[Any], most: int = 12) -> str:
+    return ", ".join(repr(str(name)[:40]) for name in list(names)[:most]) + ", ..." * (len(names) > most)
+
+
+def find_header(grid: Grid, target: str) -> int:
+    """The fullest of the first rows that name the target, since a title may name it too."""
+    top = [[str(cell) for cell in row if str(cell).strip()] for row in grid[:_ROWS_ABOVE_HEADER]]
+    if not any(top):
+        raise NoSuchColumn("It holds no table.")
+    naming = [position for position, row in enumerate(top) if plain(target) in map(plain, row)]
+    header = max(naming or range(len(top)), key=lambda position: len(top[position]))
+    find_column(target, top[header], "--target")
+    return header
+
+
+def find_layout(grid: Grid, target: str, numbers: Sequence[int], unit: str) -> Layout:
+    """``numbers`` has each row's line or row number, which ``unit`` names."""
+    header = find_header(grid, target)
+    heading = [str(cell) for cell in grid[header]]
+    label = heading.index(find_column(target, heading, "--target"))
+    rows = [row for row in range(header + 1, len(grid)) if any(str(cell).strip() for cell in grid[row])]
+    others = {row for row in rows if grid[row] == grid[header] or _is_comment(grid[row], len(heading))}
+    rows = [row for row in rows if row not in others]
+    n_data = _count_before_footer(grid, rows, label)
+    rows, others = rows[:n_data], others | set(rows[n_data:])
+    if not rows:
+        raise ValueError("It has a header and no rows.")
+    for row in rows:
+        if any(str(cell).strip() for cell in grid[row][len(heading) :]):
+            raise ValueError(
+                f"{unit.capitalize()} {numbers[row]} has {len(grid[row])} cells, and the header {len(heading)}. "
+                "Put a cell that holds the separator in double quotes."
+            )
+
+    def note(which: Collection[int], what: str) -> list[str]:
+        shown = ", ".join(str(numbers[row]) for row in sorted(which)[:5]) + ", ..." * (len(which) > 5)
+        return [f"{what}: {unit}{'s' * (len(which) > 1)} {shown}"] if which else []
+
+    short = [row for row in rows if len(grid[row]) < len(heading)]
+    notes = note([header] if header else [], "The header") + note(others, "Not data, so given no label")
+    notes += note(short, "Shorter than the header, so their last cells count as empty")
+    heading += [""] * (max(len(grid[row]) for row in rows) - len(heading))
+    names: dict[str, None] = {}
+    for position, name in enumerate(heading, 1):
+        names[unused(name if name.strip() else f"column {position}", names)] = None
+    return Layout(header, rows, list(names), tuple(notes))
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """``name``, with a number if it is taken."""
+    candidate, number = name, 1
+    while candidate in taken:
+        candidate = f"{name}_{(number := number + 1)}"
+    return candidate
+
+
+def _is_comment(row: Sequence[Any], width: int) -> bool:
+    return len(row) == 1 < width - 1 and row[0].startswith("#")
+
+
+def _count_before_footer(grid: Grid, rows: list[int], label: int) -> int:
+    """Totals and lone remarks at the end are no data. A row that is only named is, unless it stands apart."""
+    count = len(rows)
+    for position in range(len(rows) - 1, max(0, len(rows) - 10), -1):
+        row = grid[rows[position]]
+        filled = [cell for cell in row if str(cell).strip()]
+        if len(filled) > 1 and label < len(row) and str(row[label]).strip() and row[label] != filled[0]:
+            break
+        if _TOTAL.fullmatch(plain(filled[0])) and all(filled[0] not in grid[each] for each in rows[:position]):
+            count = position
+        elif len(filled) > 1 or not isinstance(filled[0], str):
+            break
+        elif rows[position] - rows[position - 1] > 1 and _is_fuller(grid, rows[:position]):
+            count = position
+    return count
+
+
+def _is_fuller(grid: Grid, rows: list[int]) -> bool:
+    """Whether the last of these rows fill several cells each. In a file of texts and labels they do not."""
+    return all(sum(bool(str(cell).strip()) for cell in grid[row]) > 1 for row in rows[-10:])
