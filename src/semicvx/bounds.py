@@ -11,6 +11,7 @@ from . import formulations
 from .formulations import EditError, Program, TooLargeError
 from .formulations.arguments import one_of
 from .formulations.records import Transductive
+from .jobs import with_progress
 from .solvers import Result, solve
 
 _MOST_RLT_ROWS = 100  # beyond this, a conic solver does not finish a round in the default time
@@ -47,6 +48,7 @@ def compare_relaxations(
     methods: Sequence[str] = tuple(METHODS),
     *,
     time_limit: float = 10.0,
+    verbose: bool = False,
     random_state: Any = 0,
 ) -> pd.DataFrame:
     """Solve one S3VM in several ways, and tabulate what each proves and what each finds.
@@ -57,6 +59,7 @@ def compare_relaxations(
     objective at the method's labeling, so at least the optimum; ``gap`` is their distance relative to it.
     ``status`` is that of the method's own program: "optimal" for ``sdp`` says that the *relaxation* was solved.
     A method that cannot take the input has the status "skipped: " and the reason. ``time_limit`` is for each.
+    ``verbose`` shows a progress bar.
 
     Examples
     --------
@@ -67,26 +70,23 @@ def compare_relaxations(
     """
     if not isinstance(program, Program) or not isinstance(program.family, Transductive):
         raise ValueError("compare_relaxations takes a program made by formulations.s3vm.")
-    rows: dict[str, dict[str, Any]] = {}
-    for name in [one_of("methods", name, METHODS) for name in np.atleast_1d(methods).tolist()]:
-        try:
-            result = METHODS[name](program, time_limit=time_limit, random_state=random_state)
-        except (EditError, TooLargeError) as refusal:
-            rows[name] = {"status": f"skipped: {refusal}"}
-        else:
-            found = replace(result.rounded or result, bound=result.bound)
-            numbers = {
-                "bound": found.bound,
-                "objective": found.value,
-                "gap": found.gap,
-                "seconds": result.seconds,
-            }
-            rows[name] = {
-                **{k: np.nan if v is None else v for k, v in numbers.items()},
-                "status": result.status,
-            }
-    columns = ["bound", "objective", "gap", "seconds", "status"]
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="method"), columns)
+    names = list(dict.fromkeys(one_of("methods", name, METHODS) for name in np.atleast_1d(methods).tolist()))
+    rows = (_row(METHODS[name], program, time_limit=time_limit, random_state=random_state) for name in names)
+    return pd.DataFrame(
+        with_progress(rows, len(names), "methods") if verbose else rows,
+        pd.Index(names, name="method"),
+        ["bound", "objective", "gap", "seconds", "status"],
+    )
+
+
+def _row(method: Callable[..., Result], program: Program, **settings: Any) -> dict[str, Any]:
+    try:
+        result = method(program, **settings)
+    except (EditError, TooLargeError) as refusal:
+        return {"status": f"skipped: {refusal}"}
+    found = replace(result.rounded or result, bound=result.bound)
+    numbers = {"bound": found.bound, "objective": found.value, "gap": found.gap, "seconds": result.seconds}
+    return {**{k: np.nan if v is None else v for k, v in numbers.items()}, "status": result.status}
 
 
 def _require_at_most(program: Program, n_rows: int, alternative: str) -> None:

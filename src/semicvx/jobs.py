@@ -51,14 +51,15 @@ def run_jobs(
     if len(jobs) == 1 and not verbose:
         return [jobs[0]()]
     if len(jobs) == 1:
-        return _with_progress((job() for job in jobs), 1, title)
+        return with_progress((job() for job in jobs), 1, title)
     # The outer limit is the last to be lifted when the jobs are threads of this process.
     with _thread_pools().limit(limits=1):
         results = parallel(delayed(_on_one_thread)(job) for job in jobs)
-        return _with_progress(results, len(jobs), title) if verbose else results
+        return with_progress(results, len(jobs), title) if verbose else results
 
 
-def _with_progress(results: Iterable[T], total: int, title: str) -> list[T]:
+def with_progress(results: Iterable[T], total: int, title: str) -> list[T]:
+    """Collect the results under a progress bar on standard error."""
     from tqdm import tqdm
 
     def keep_ticking() -> None:

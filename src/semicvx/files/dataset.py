@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..preparation import TablePreparation, is_table
 from .columns import type_columns
 from .layout import find_column
 from .source import Reading, Source, suffix_of
@@ -23,6 +24,13 @@ class Dataset:
     source: Source
     left_out: dict[str, str]
     notes: tuple[str, ...]
+
+    def prepared(self) -> tuple[Any, TablePreparation | None]:
+        """One matrix for the estimators that take X as given, and how a table became it."""
+        if not is_table(self.X):
+            return self.X, None
+        preparation = TablePreparation()
+        return preparation.fit_transform(self.X), preparation
 
 
 def read_dataset(paths: Sequence[Path], reading: Reading) -> Dataset:
@@ -53,8 +61,12 @@ def _read_svmlight(paths: Sequence[Path], reading: Reading) -> Dataset:
     if reading.ignore:
         raise ValueError("--ignore takes a table's columns, and an SVMlight file has none.")
     source = SVMlightFiles(paths)
-    notes = () if reading.unlabeled else ("Label 0 marks unlabeled rows (see --unlabeled)",)
-    return Dataset(source.X, read_target(source.cells["label"], reading.unlabeled or ("0",)), source, {}, notes)
+    notes = () if reading.unlabeled else ("Label 0 marks unlabeled rows; with --unlabeled='' it is a class",)
+    try:
+        target = read_target(source.cells["label"], reading.unlabeled or ("0",))
+    except ValueError as error:
+        raise ValueError(" ".join([str(error), *(f"{note}." for note in notes)])) from error
+    return Dataset(source.X, target, source, {}, notes)
 
 
 def _read_table(path: Path, target: str, reading: Reading) -> Dataset:

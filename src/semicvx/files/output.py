@@ -68,7 +68,7 @@ def added_columns(dataset: Dataset, labels: Any, scores: Any) -> pd.DataFrame:
     """Each row's class as the file spells it, its score, and whether it was given. No name hides a column."""
     cells, target = dataset.source.cells, dataset.target
     spelled = pd.Series([target.spellings[label] for label in labels.tolist()], cells.index, dtype=object)
-    columns = spelled, scores.astype(float).round(6), pd.notna(target.y)
+    columns = spelled, scores.astype(float).round(6), target.labels.codes >= 0
     return pd.DataFrame({unused(name, cells.columns): each for name, each in zip(ADDED_COLUMNS, columns, strict=True)})
 
 

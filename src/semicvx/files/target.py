@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formulations import read_labels
+from ..formulations import Labels, read_labels
 from ..formulations.arguments import Array
 from .layout import listed, plain
 
@@ -19,16 +19,17 @@ _MOST_MEASURED_VALUES = 20
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """``y`` has None for an unlabeled row. ``spellings`` has each class as the file most often writes it."""
+    """``spellings`` has each class of the ``labels`` as the file most often writes it."""
 
-    y: Array
+    labels: Labels
     spellings: dict[Any, Any]
 
-    def class_named(self, name: str) -> Any:
-        for label, spelling in self.spellings.items():
-            if _key(spelling) == _key(name):
-                return label
-        raise ValueError(f"{name!r} is not one of the classes, {listed(self.spellings.values())}.")
+
+def class_named(name: str, labels: Labels) -> Any:
+    for label in labels.classes.tolist():
+        if _key(label) == _key(name):
+            return label
+    raise ValueError(f"{name!r} is not one of the classes, {listed(labels.classes.tolist())}.")
 
 
 def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
@@ -46,10 +47,11 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
     are_whole = all(isinstance(key, int) for key in spellings)
     labels = {key: key if are_whole else str(spelling) for key, spelling in spellings.items()}
     y = np.array([*map(labels.get, keys), None], dtype=object)[positions]
+    read = read_labels(y, np.nan if unlabeled else None)
     if not unlabeled:
-        read_labels(y)
         _refuse_foreign_markers(y, spellings, cells.name)
-    return Target(y, {labels[key]: spellings[key] for key in sorted(labels, key=labels.__getitem__)})
+    read.require_trainable(len(y))
+    return Target(read, {labels[key]: spellings[key] for key in sorted(labels, key=labels.__getitem__)})
 
 
 def _key(cell: Any) -> Any:
