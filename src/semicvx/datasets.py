@@ -47,7 +47,7 @@ def of_labels(X: Any, labels: Labels) -> Example:
     """A user's data, of which at most half of the labels are kept."""
     n_classes = len(labels.classes)
     n_labels = max(n_classes, min(_LABELS_PER_CLASS * n_classes, len(labels.labeled) // 2))
-    y = np.where(labels.codes < 0, None, labels.classes[labels.codes])
+    y = np.array([*labels.classes.tolist(), None], dtype=object)[labels.codes]
     return Example(X, y, n_labels, {"kernel": "linear"})
 
 

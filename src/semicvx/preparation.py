@@ -1,6 +1,7 @@
 """From a table of numbers, categories, dates and text to one well-scaled matrix."""
 
 import re
+import unicodedata
 from collections import Counter
 from typing import Any, Self
 
@@ -19,8 +20,10 @@ from .formulations.arguments import Array
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]{{2,}}"
 _WORD_BREAK = rf"\s+|[{_IDEOGRAPHS}]"
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")  # leading zeros make a code
 _KEY_NAME = re.compile(r"((^|[\W_])(?i:id|key|uuid)|[a-z](Id|ID))$")
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no\.?|nr\.?|number|index|row|#)$")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")
 _NEARLY_ALL = 0.9
 _FEW_CATEGORIES = 30
 _MOST_CATEGORIES = 100
@@ -63,7 +66,7 @@ class TablePreparation(TransformerMixin, BaseEstimator):
         self._kinds = {name: _kind(str(name), table[name]) for name in table}
         self._texts, texts = {}, []
         for name in self._named("text"):
-            vectorizer = TfidfVectorizer(token_pattern=_WORD, sublinear_tf=True, min_df=2)
+            vectorizer = TfidfVectorizer(preprocessor=_folded, token_pattern=_WORD, sublinear_tf=True, min_df=2)
             try:
                 texts.append(vectorizer.fit_transform(_as_text(table[name])))
                 self._texts[name] = vectorizer
@@ -202,6 +205,8 @@ def _kind(name: str, column: pd.Series) -> str:
     held = pd.api.types.infer_dtype(present)
     if held in ("integer", "floating", "mixed-integer-float", "decimal", "timedelta", "timedelta64"):
         return _kind_of_numbers(name, _as_number(present), n_distinct)
+    if held == "string" and all(map(_NUMBER.fullmatch, present)):
+        return _kind_of_numbers(name, _as_number(present), n_distinct)
     if held in ("datetime64", "datetime", "date") or (held == "string" and _are_iso_dates(present)):
         return "date"
     is_unique = n_distinct > _NEARLY_ALL * len(present)
@@ -253,6 +258,17 @@ def _date_parts(column: pd.Series) -> list[Array]:
     return [days, *(wave(turn) for turn in turns for wave in (np.sin, np.cos))]
 
 
+def plain(cell: Any) -> str:
+    """A name without regard to case, spacing and Unicode's several spellings of one character."""
+    return " ".join(_folded(str(cell)).split())
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+
+
 def _as_text(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "").map(str).astype(object)
 
@@ -260,7 +276,5 @@ def _as_text(column: pd.Series) -> pd.Series:
 def _as_category(column: pd.Series) -> pd.Series:
     """Names without regard to case or outer spaces. 7 and 7.0 are one, since a gap turns integers to floats."""
     codes, distinct = pd.factorize(column)
-    names = [
-        str(int(v) if isinstance(v, float) and v.is_integer() else v).strip().casefold() for v in distinct
-    ]
+    names = [plain(int(v) if isinstance(v, float) and v.is_integer() else v) for v in distinct]
     return pd.Series(np.array([*names, ""], dtype=object)[codes], dtype=object)

@@ -31,10 +31,11 @@ def describe_fit(dataset: Dataset, model: Any) -> dict[str, Any]:
     if hasattr(model, "baseline_"):
         labels["baseline"] = model.baseline_.transduction_[is_filled]
     classes = [
-        {"class": str(spelling)} | {name: int(np.count_nonzero(each == label)) for name, each in labels.items()}
+        {"class": str(spelling)}
+        | {name: int(np.count_nonzero(each == label)) for name, each in labels.items()}
         for label, spelling in dataset.target.spellings.items()
     ]
-    report = getattr(model, "report_", "The unlabeled rows took no part in this supervised fit.")
+    report: Any = getattr(model, "report_", "The unlabeled rows took no part in this supervised fit.")
     values = dataclasses.asdict(report) if dataclasses.is_dataclass(type(report)) else {}
     return {
         "method": type(model).__name__,
@@ -44,7 +45,10 @@ def describe_fit(dataset: Dataset, model: Any) -> dict[str, Any]:
 
 
 def reading_as_text(account: dict[str, Any]) -> str:
-    lines = [f"Read {account['rows']:,} rows ({account['format']}).", *(f"{note}." for note in account["notes"])]
+    lines = [
+        f"Read {account['rows']:,} rows ({account['format']}).",
+        *(f"{note}." for note in account["notes"]),
+    ]
     columns = account["columns"]
     numbers = [name for name, how in columns.items() if how == "number"] if len(columns) > _MOST_LINES else []
     rows = [(_printable(name), columns[name]) for name in columns if name not in set(numbers)]

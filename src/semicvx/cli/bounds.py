@@ -16,7 +16,9 @@ _LABELS = 4
 @click.argument("data", nargs=-1, required=True)
 @click.option("--rows", type=click.IntRange(3), help=f"How many rows to draw.  [default: {_ROWS}]")
 @click.option("--labels", type=click.IntRange(2), help=f"How many keep their label.  [default: {_LABELS}]")
-@click.option("--time-limit", type=click.FloatRange(0), default=10.0, show_default=True, help="Seconds a method.")
+@click.option(
+    "--time-limit", type=click.FloatRange(0), default=10.0, show_default=True, help="Seconds a method."
+)
 @click.option("--plot", type=NEW_FILE, help="Also draw the bounds, into this PNG, PDF or SVG.")
 @kernel_option
 @reading_options
@@ -49,7 +51,9 @@ def bounds(
         rows = rows or min(_ROWS, len(example.y))
         labels = labels or max(2, min(_LABELS, n_known, rows - 1))
         if not labels < rows <= len(example.y):
-            raise click.UsageError(f"--rows must be above --labels, and at most the {len(example.y)} rows of {name}.")
+            raise click.UsageError(
+                f"--rows must be above --labels, and at most the {len(example.y)} rows of {name}."
+            )
         if labels > n_known:
             raise click.UsageError(f"--labels must be at most the {n_known} labels of {name}.")
         program = example.program(rows, labels, seed)
@@ -59,7 +63,9 @@ def bounds(
     formats = ["{:.4f}", "{:.4f}", "{:.1%}", "{:.2f}", "{}"]
     shown = table.assign(status=status.str[0]).rename_axis(None)
     click.echo(shown.to_string(formatters=[each.format for each in formats], na_rep="", col_space=10))
-    click.echo("\nThe optimum lies between every bound and every objective. A status is of the method's own program.")
+    click.echo(
+        "\nThe optimum lies between every bound and every objective. A status is of the method's own program."
+    )
     for method, reason in status.str[1].dropna().items():
         click.echo(f"{method}: {reason}")
     if plot:

@@ -45,7 +45,9 @@ def compare(
         if n_known == n_classes:
             raise ValueError(f"{name} has one label for each class, so none can be hidden. Label more rows.")
         if not n_classes <= n_labels < n_known:
-            raise click.BadParameter(f"{name} takes {n_classes} to {n_known - 1} labels.", param_hint="--labels")
+            raise click.BadParameter(
+                f"{name} takes {n_classes} to {n_known - 1} labels.", param_hint="--labels"
+            )
         settings = ", ".join(f"{key}={value}" for key, value in example.parameters.items())
         click.echo(
             f"{name}: {len(example.y):,} rows, {n_classes} classes, {n_labels} labels; {settings}; draws={draws}\n"

@@ -27,7 +27,9 @@ _SETTINGS = ("metric", "positive", "top", "kernel", "kernel_rank", "time_limit",
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
-@click.option("-o", "--output", required=True, type=NEW_FILE, help="A .csv, .tsv, .xlsx or .parquet file to write.")
+@click.option(
+    "-o", "--output", required=True, type=NEW_FILE, help="A .csv, .tsv, .xlsx or .parquet file to write."
+)
 @reading_options
 @click.option(
     "--method",
@@ -38,8 +40,12 @@ _SETTINGS = ("metric", "positive", "top", "kernel", "kernel_rank", "time_limit",
 )
 @metric_options
 @kernel_option
-@click.option("--kernel-rank", metavar="N", type=click.IntRange(1), help="Approximate the kernel through N rows.")
-@click.option("--time-limit", metavar="SECONDS", type=click.FloatRange(0), help="Then keep the best model so far.")
+@click.option(
+    "--kernel-rank", metavar="N", type=click.IntRange(1), help="Approximate the kernel through N rows."
+)
+@click.option(
+    "--time-limit", metavar="SECONDS", type=click.FloatRange(0), help="Then keep the best model so far."
+)
 @jobs_option
 @seed_option
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
@@ -72,7 +78,9 @@ def label(
         require_writable(output, files)
         if plot:
             figures.require_figure_path(plot, [*files, output])
-        (dataset,) = run_jobs([partial(read_dataset, files, Reading(**options))], verbose=progress, title="reading")
+        (dataset,) = run_jobs(
+            [partial(read_dataset, files, Reading(**options))], verbose=progress, title="reading"
+        )
         write = writer_for(dataset, output)
         if settings["positive"] is not None:
             settings["positive"] = class_named(settings["positive"], dataset.target.labels)

@@ -38,10 +38,14 @@ def _all_of(*options: Callable) -> Callable:
 reading_options = _all_of(
     click.option("--target", metavar="COLUMN", help="The column of labels. SVMlight files take none."),
     click.option("--ignore", metavar="COLUMN", multiple=True, help="A column not to learn from. Repeatable."),
-    click.option("--unlabeled", metavar="VALUE", multiple=True, help="Marks unlabeled rows, as empty cells do."),
+    click.option(
+        "--unlabeled", metavar="VALUE", multiple=True, help="Marks unlabeled rows, as empty cells do."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet, if several have the target."),
-    click.option("--separator", metavar="CHAR", callback=_separator, help="Between cells.  [default: detected]"),
-    click.option("--encoding", metavar="NAME", callback=_encoding, help="If not Unicode or Windows-1252."),
+    click.option(
+        "--separator", metavar="CHAR", callback=_separator, help="Between cells.  [default: detected]"
+    ),
+    click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1250.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="Settles numbers such as 1.234."),
     click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Settles dates such as 01/02/2024."),
 )
@@ -57,11 +61,17 @@ metric_options = _all_of(
     click.option("--top", metavar="K", type=click.IntRange(1), help="For top_k: how many rows to pick."),
 )
 kernel_option = click.option(
-    "--kernel", type=click.Choice(["linear", "rbf", "poly"]), help="For the SVM family.  [default for files: linear]"
+    "--kernel",
+    type=click.Choice(["linear", "rbf", "poly"]),
+    help="For the SVM family.  [default for files: linear]",
 )
 jobs_option = click.option("--jobs", metavar="N", type=int, help="Worker processes; -1 for one a core.")
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Seeds all random choices."
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="Seeds all random choices.",
 )
 
 
@@ -75,7 +85,9 @@ def load_example(data: tuple[str, ...], kernel: str | None, reading: dict[str, A
         example = getattr(datasets, data[0])()
     else:
         if absent := [each for each in data if not Path(each).is_file()]:
-            raise click.UsageError(f"{absent[0]} is not a file. The examples, {', '.join(EXAMPLES)}, take no --target.")
+            raise click.UsageError(
+                f"{absent[0]} is not a file. The examples, {', '.join(EXAMPLES)}, take no --target."
+            )
         dataset = read_dataset([Path(each) for each in data], Reading(**reading))
         X, preparation = dataset.prepared()
         click.echo(reading_as_text(describe_reading(dataset, preparation)) + "\n", err=True)

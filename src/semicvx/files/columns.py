@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .source import Reading, Source
-from .spellings import as_dates, as_numbers
+from .spellings import MISSING, as_dates, as_numbers
 
 _TEXT = "string[pyarrow]"
-_MISSING = r"(?:|n\.?/?a\.?|#n/a|<na>|na[nt]|null|none|nil|missing|unknown|\\n|[-?.–—]+|[+-]?inf(?:inity)?|#[a-z/0]+[!?])"  # noqa: RUF001
 _PLAIN_NUMBER = r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?)"
 _MOSTLY = 0.9
 _CELLS_SAMPLED = 300
@@ -107,7 +106,7 @@ def _spelled(column: pd.Series) -> _Spelled | None:
         return None
     is_text = np.array([isinstance(cell, str) for cell in column], dtype=bool)
     texts, typed = column[is_text].astype(_TEXT).str.strip(), column[~is_text].dropna()
-    texts = texts[~texts.str.fullmatch(_MISSING, case=False)]
+    texts = texts[~texts.str.fullmatch(MISSING, case=False)]
     sample = texts.iloc[:: len(texts) // _CELLS_SAMPLED + 1]
     if not is_text.any() or texts.str.fullmatch(r"0\d+").any():  # leading zeros make a code
         return None
@@ -144,7 +143,9 @@ def _convention(column: _Spelled, evidence: list[set[str]], source: Source, name
         is_point = source.separator == "," or (source.separator != ";" and "," not in text)
         if is_point if column.kind is _NUMBER else text.count(".") == 2:
             return usual
-    values = [f"{value:g}" if column.kind is _NUMBER else f"{value:%d %B %Y}" for value in _both(column, text)]
+    values = [
+        f"{value:g}" if column.kind is _NUMBER else f"{value:%d %B %Y}" for value in _both(column, text)
+    ]
     option = f"--{column.kind.option}"
     raise ValueError(
         f"{text!r} in {source.unit} {doubtful.index[0]} of column {name!r} can be {values[0]} or {values[1]}. "

@@ -75,7 +75,9 @@ def _read_table(path: Path, target: str, reading: Reading) -> Dataset:
     target = find_column(target, names, "--target")
     left_out = {find_column(name, names, "--ignore"): "left out: ignored" for name in reading.ignore}
     if set(ADDED_COLUMNS) <= set(names):
-        left_out |= {name: "left out: from an earlier run" for name in names if name.startswith(ADDED_COLUMNS)}
+        left_out |= {
+            name: "left out: from an earlier run" for name in names if name.startswith(ADDED_COLUMNS)
+        }
     left_out[target] = "the labels"
     labels = read_target(source.cells[target], reading.unlabeled)
     X, notes = type_columns(source, [name for name in names if name not in left_out], reading)

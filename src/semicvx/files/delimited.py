@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import clevercsv
 import pandas as pd
 
@@ -14,7 +14,8 @@ from .layout import NoSuchColumn, find_layout
 from .source import Reading, Source, read_bytes, require_room, suffix_of
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# With more Latin code pages among the candidates, a few accents in Western text are misread.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
 _CHARACTERS_SAMPLED = 30_000
 _BYTES_PER_CELL = 100
 
@@ -28,7 +29,7 @@ class DelimitedFile(Source):
         text, self._encoding = _decoded(read_bytes(path), reading.encoding)
         self._suffix, self._mark = suffix_of(path), "\ufeff" * text.startswith("\ufeff")
         text = text.removeprefix("\ufeff").removesuffix("\x1a")
-        self._dialect = _dialect(text[:_CHARACTERS_SAMPLED], reading.separator)
+        self._dialect = _dialect(text[:_CHARACTERS_SAMPLED].replace("\0", ""), reading.separator)
         self.separator = self._dialect["delimiter"]
         require_room(path, _BYTES_PER_CELL * text.count(self.separator) + 4 * len(text))
         self._lines = io.StringIO(text, newline="").readlines()
@@ -40,7 +41,7 @@ class DelimitedFile(Source):
         except NoSuchColumn as error:
             raise NoSuchColumn(f"{error} It was read as {separated} (see --separator).") from error
         self.cells, self.notes = self._layout.cells(grid, starts), self._layout.notes
-        self.description = f"{self._encoding.replace('_', '-')} text {separated}"
+        self.description = f"{self._encoding} text {separated}"
 
     def can_extend(self, path: Path) -> bool:
         suffix = path.suffix.lower()
@@ -67,12 +68,11 @@ class DelimitedFile(Source):
 
 def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text and its encoding."""
-    if encoding is not None:
-        return data.decode(encoding), encoding
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding, as in --encoding cp1251.")
-    return data.decode(match.encoding), match.encoding
+    encoding = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8"), (encoding or "utf-8").lower()
+    except UnicodeError as error:
+        raise ValueError(f"It is not text in a known encoding ({error}). Name one with --encoding.") from error
 
 
 def _dialect(sample: str, separator: str | None) -> dict[str, Any]:

@@ -2,18 +2,22 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from ..preparation import plain
+from .spellings import MISSING
+
 Grid = Sequence[Sequence[Any]]
 
 _ROWS_ABOVE_HEADER = 100
+_ROWS_COMPARED = 10
+_DIGIT, _NUMBER = re.compile(r"^\W*\d"), re.compile(r"[-+]?\d[\d.,]*")
+_DASHES = re.compile(r"\s*-+\s*")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|average|mean):?")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 
 
 class NoSuchColumn(ValueError):
@@ -35,11 +39,6 @@ class Layout:
         return pd.DataFrame(rows, [numbers[row] for row in self.rows], self.names, dtype=object)
 
 
-def plain(cell: Any) -> str:
-    """A name without regard to case, spacing and Unicode's several spellings of one character."""
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).translate(_INVISIBLE).casefold().split())
-
-
 def find_column(wanted: str, names: Collection[str], option: str) -> str:
     """The one name that is ``wanted``, exactly or else but for case and spacing."""
     found = [name for name in names if name == wanted] or [n for n in names if plain(n) == plain(wanted)]
@@ -57,7 +56,7 @@ def listed(names: Collection[Any], most: int = 12) -> str:
 
 def find_header(grid: Grid, target: str) -> int:
     """The fullest of the first rows that name the target, since a title may name it too."""
-    top = [[str(cell) for cell in row if str(cell).strip()] for row in grid[:_ROWS_ABOVE_HEADER]]
+    top = [list(map(str, _filled(row))) for row in grid[:_ROWS_ABOVE_HEADER]]
     if not any(top):
         raise NoSuchColumn("It holds no table.")
     naming = [position for position, row in enumerate(top) if plain(target) in map(plain, row)]
@@ -73,13 +72,14 @@ def find_layout(grid: Grid, target: str, numbers: Sequence[int], unit: str) -> L
     label = heading.index(find_column(target, heading, "--target"))
     rows = [row for row in range(header + 1, len(grid)) if any(str(cell).strip() for cell in grid[row])]
     others = {row for row in rows if grid[row] == grid[header] or _is_comment(grid[row], len(heading))}
+    others |= set(rows[:1] if _is_units(grid, rows) else [])
     rows = [row for row in rows if row not in others]
     n_data = _count_before_footer(grid, rows, label)
     rows, others = rows[:n_data], others | set(rows[n_data:])
     if not rows:
         raise ValueError("It has a header and no rows.")
     for row in rows:
-        if any(str(cell).strip() for cell in grid[row][len(heading) :]):
+        if _filled(grid[row][len(heading) :]):
             raise ValueError(
                 f"{unit.capitalize()} {numbers[row]} has {len(grid[row])} cells, and the header {len(heading)}. "
                 "Put a cell that holds the separator in double quotes."
@@ -111,23 +111,38 @@ def _is_comment(row: Sequence[Any], width: int) -> bool:
     return len(row) == 1 < width - 1 and row[0].startswith("#")
 
 
+def _is_units(grid: Grid, rows: list[int]) -> bool:
+    """Whether the first row has no number, but dashes, or a unit such as "kg" or "(%)" over a column of numbers."""
+    if len(rows) <= _ROWS_COMPARED or any(_DIGIT.search(str(cell)) for cell in _filled(grid[rows[0]])):
+        return False
+    if all(_DASHES.fullmatch(str(cell)) for cell in _filled(grid[rows[0]])):
+        return True
+    below = zip(*(grid[row] for row in rows[1 : _ROWS_COMPARED + 1]), strict=False)
+    return any(
+        not re.fullmatch(MISSING, plain(cell)) and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
+        for cell, column in zip(grid[rows[0]], below, strict=False)
+    )
+
+
 def _count_before_footer(grid: Grid, rows: list[int], label: int) -> int:
-    """Totals and lone remarks at the end are no data. A row that is only named is, unless it stands apart."""
+    """Totals at the end are no data, and nor are lone remarks that stand apart from fuller rows."""
     count = len(rows)
-    for position in range(len(rows) - 1, max(0, len(rows) - 10), -1):
-        row = grid[rows[position]]
-        filled = [cell for cell in row if str(cell).strip()]
-        if len(filled) > 1 and label < len(row) and str(row[label]).strip() and row[label] != filled[0]:
-            break
-        if _TOTAL.fullmatch(plain(filled[0])) and all(filled[0] not in grid[each] for each in rows[:position]):
+    for position in range(len(rows) - 1, max(0, len(rows) - _ROWS_COMPARED), -1):
+        row, above = grid[rows[position]], rows[:position]
+        first, *others = _filled(row)
+        if _TOTAL.fullmatch(plain(first)):
+            own = [first, *_filled(row[label : label + 1])]
+            if any(first in grid[each] or own[-1] in grid[each][label : label + 1] for each in above):
+                break
             count = position
-        elif len(filled) > 1 or not isinstance(filled[0], str):
+        elif others or not isinstance(first, str):
             break
-        elif rows[position] - rows[position - 1] > 1 and _is_fuller(grid, rows[:position]):
-            count = position
+        elif rows[position] - above[-1] > 1 or len(row) == 1 < len(grid[above[-1]]) - 1:
+            # In a file of texts and labels, an unlabeled row fills one cell too.
+            if all(len(_filled(grid[each])) > 1 for each in above[-_ROWS_COMPARED:]):
+                count = position
     return count
 
 
-def _is_fuller(grid: Grid, rows: list[int]) -> bool:
-    """Whether the last of these rows fill several cells each. In a file of texts and labels they do not."""
-    return all(sum(bool(str(cell).strip()) for cell in grid[row]) > 1 for row in rows[-10:])
+def _filled(row: Sequence[Any]) -> list[Any]:
+    return [cell for cell in row if str(cell).strip()]

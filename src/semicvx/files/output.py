@@ -69,7 +69,9 @@ def added_columns(dataset: Dataset, labels: Any, scores: Any) -> pd.DataFrame:
     cells, target = dataset.source.cells, dataset.target
     spelled = pd.Series([target.spellings[label] for label in labels.tolist()], cells.index, dtype=object)
     columns = spelled, scores.astype(float).round(6), target.labels.codes >= 0
-    return pd.DataFrame({unused(name, cells.columns): each for name, each in zip(ADDED_COLUMNS, columns, strict=True)})
+    return pd.DataFrame(
+        {unused(name, cells.columns): each for name, each in zip(ADDED_COLUMNS, columns, strict=True)}
+    )
 
 
 def _converted(dataset: Dataset, added: pd.DataFrame) -> pd.DataFrame:

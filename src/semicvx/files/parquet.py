@@ -22,7 +22,9 @@ class ParquetFile(Source):
             with pq.ParquetFile(path) as file:
                 about = file.metadata
                 stored = sum(about.row_group(each).total_byte_size for each in range(about.num_row_groups))
-                require_room(path, _COPIES_OF_DATA * stored + _BYTES_PER_CELL * about.num_rows * about.num_columns)
+                require_room(
+                    path, _COPIES_OF_DATA * stored + _BYTES_PER_CELL * about.num_rows * about.num_columns
+                )
                 self._table = file.read()
         except pa.ArrowException as error:
             raise ValueError(f"It is not a Parquet file that can be read ({error}).") from error

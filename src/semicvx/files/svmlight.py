@@ -19,7 +19,9 @@ class SVMlightFiles(Source):
 
     def __init__(self, paths: Sequence[Path]) -> None:
         texts = [read_bytes(path).decode("utf-8-sig", "surrogateescape") for path in paths]
-        self._lines = [line for text in texts for line in io.StringIO(text, newline=None).read().split("\n") if line]
+        self._lines = [
+            line for text in texts for line in io.StringIO(text, newline=None).read().split("\n") if line
+        ]
         self._rows = [number for number, line in enumerate(self._lines) if line.partition("#")[0].strip()]
         self._suffix = suffix_of(paths[0])
         try:
@@ -43,7 +45,9 @@ class SVMlightFiles(Source):
         for row, features, (label, *others) in zip(
             self._rows, self.cells["features"], added.astype(object).to_numpy(), strict=True
         ):
-            comment = " ".join(f"{name}={value}" for name, value in zip(added.columns[1:], others, strict=True))
+            comment = " ".join(
+                f"{name}={value}" for name, value in zip(added.columns[1:], others, strict=True)
+            )
             lines[row] = f"{label} {features} # {comment}"
         path.write_bytes(self._bytes(lines))
 

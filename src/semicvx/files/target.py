@@ -10,7 +10,8 @@ import pandas as pd
 
 from ..formulations import Labels, read_labels
 from ..formulations.arguments import Array
-from .layout import listed, plain
+from ..preparation import plain
+from .layout import listed
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?(e[+-]?\d+)?")
 _MISSING_ELSEWHERE = {"na", "n/a", "#n/a", "null", "none", "-", "\\n"}
@@ -33,7 +34,7 @@ def class_named(name: str, labels: Labels) -> Any:
 
 
 def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
-    """Cells that differ in case, spacing or a number's spelling are one class. An empty cell is unlabeled."""
+    """Cells that differ in case, spacing, a full stop or a number's spelling are one class. An empty cell is unlabeled."""
     positions, distinct = pd.factorize(cells.astype(object))
     keys = [_key(cell) for cell in distinct]
     markers = {"", *map(_key, unlabeled)}
@@ -43,7 +44,9 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
             counts.setdefault(key, Counter())[cell.strip() if isinstance(cell, str) else cell] += count
     spellings = {key: count.most_common(1)[0][0] for key, count in counts.items()}
     if sum(isinstance(key, float) for key in spellings) > _MOST_MEASURED_VALUES:
-        raise ValueError(f"Column {cells.name!r} holds measurements, such as {listed(spellings, 3)}, not classes.")
+        raise ValueError(
+            f"Column {cells.name!r} holds measurements, such as {listed(spellings, 3)}, not classes."
+        )
     are_whole = all(isinstance(key, int) for key in spellings)
     labels = {key: key if are_whole else str(spelling) for key, spelling in spellings.items()}
     y = np.array([*map(labels.get, keys), None], dtype=object)[positions]
@@ -57,7 +60,7 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
 def _key(cell: Any) -> Any:
     text = plain(cell).replace("\u2212", "-")
     if not _NUMBER.fullmatch(text):
-        return text
+        return re.sub(r"(?<=\w\w)\.$", "", text)
     if text.lstrip("+-").isdigit():
         return int(text)
     number = float(text.replace(",", "."))

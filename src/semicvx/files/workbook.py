@@ -26,7 +26,9 @@ class Workbook(Source):
     def __init__(self, path: Path, target: str, reading: Reading) -> None:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                require_room(path, _BYTES_PER_UNPACKED_BYTE * sum(each.file_size for each in archive.filelist))
+                require_room(
+                    path, _BYTES_PER_UNPACKED_BYTE * sum(each.file_size for each in archive.filelist)
+                )
         try:
             with path.open("rb") as file:
                 self._sheet, grid = _sheet_with(CalamineWorkbook.from_filelike(file), target, reading.sheet)
@@ -74,7 +76,9 @@ def require_fit_in_sheet(cells: pd.DataFrame, n_added: int) -> None:
         raise ValueError(f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. {instead}")
     for name in cells:
         if any(len(str(cell)) > MOST_CHARACTERS for cell in cells[name]):
-            raise ValueError(f"Column {name!r} has text beyond a cell's {MOST_CHARACTERS:,} characters. {instead}")
+            raise ValueError(
+                f"Column {name!r} has text beyond a cell's {MOST_CHARACTERS:,} characters. {instead}"
+            )
 
 
 def _put(cell: Any, value: Any) -> Any:
@@ -110,6 +114,9 @@ def _sheet_with(book: CalamineWorkbook, target: str, wanted: str | None) -> tupl
 def _grid(book: CalamineWorkbook, name: str) -> Grid:
     """A workbook stores whole numbers as floats."""
     return [
-        [int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell for cell in row]
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        [
+            int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
+            for cell in row
+        ]
+        for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     ]
