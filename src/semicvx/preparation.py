@@ -66,7 +66,9 @@ class TablePreparation(TransformerMixin, BaseEstimator):
         self._kinds = {name: _kind(str(name), table[name]) for name in table}
         self._texts, texts = {}, []
         for name in self._named("text"):
-            vectorizer = TfidfVectorizer(preprocessor=_folded, token_pattern=_WORD, sublinear_tf=True, min_df=2)
+            vectorizer = TfidfVectorizer(
+                preprocessor=_folded, token_pattern=_WORD, sublinear_tf=True, min_df=2
+            )
             try:
                 texts.append(vectorizer.fit_transform(_as_text(table[name])))
                 self._texts[name] = vectorizer

@@ -18,6 +18,8 @@ METHODS = {
     "tsvm": "TSVM",
     "wellsvm": "WellSVM",
     "sdpsvm": "SDPSVM",
+    "s4vm": "S4VM",
+    "umvp": "UMVP",
     "maxent": "MaxEnt",
     "svm": "SVM",
 }

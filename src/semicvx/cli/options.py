@@ -45,7 +45,9 @@ reading_options = _all_of(
     click.option(
         "--separator", metavar="CHAR", callback=_separator, help="Between cells.  [default: detected]"
     ),
-    click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1250.  [default: detected]"),
+    click.option(
+        "--encoding", metavar="NAME", callback=_encoding, help="Such as cp1250.  [default: detected]"
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="Settles numbers such as 1.234."),
     click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Settles dates such as 01/02/2024."),
 )

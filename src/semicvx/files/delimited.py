@@ -16,7 +16,7 @@ from .source import Reading, Source, read_bytes, require_room, suffix_of
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 # With more Latin code pages among the candidates, a few accents in Western text are misread.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
-_CHARACTERS_SAMPLED = 30_000
+_CHARACTERS_SAMPLED = 12_000
 _BYTES_PER_CELL = 100
 
 
@@ -72,7 +72,9 @@ def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     try:
         return data.decode(encoding or "utf-8"), (encoding or "utf-8").lower()
     except UnicodeError as error:
-        raise ValueError(f"It is not text in a known encoding ({error}). Name one with --encoding.") from error
+        raise ValueError(
+            f"It is not text in a known encoding ({error}). Name one with --encoding."
+        ) from error
 
 
 def _dialect(sample: str, separator: str | None) -> dict[str, Any]:

@@ -119,7 +119,8 @@ def _is_units(grid: Grid, rows: list[int]) -> bool:
         return True
     below = zip(*(grid[row] for row in rows[1 : _ROWS_COMPARED + 1]), strict=False)
     return any(
-        not re.fullmatch(MISSING, plain(cell)) and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
+        not re.fullmatch(MISSING, plain(cell))
+        and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
         for cell, column in zip(grid[rows[0]], below, strict=False)
     )
 
@@ -137,10 +138,10 @@ def _count_before_footer(grid: Grid, rows: list[int], label: int) -> int:
             count = position
         elif others or not isinstance(first, str):
             break
-        elif rows[position] - above[-1] > 1 or len(row) == 1 < len(grid[above[-1]]) - 1:
-            # In a file of texts and labels, an unlabeled row fills one cell too.
-            if all(len(_filled(grid[each])) > 1 for each in above[-_ROWS_COMPARED:]):
-                count = position
+        # In a file of texts and labels, an unlabeled row fills one cell too.
+        elif all(len(_filled(grid[each])) > 1 for each in above[-_ROWS_COMPARED:]):
+            stands_apart = rows[position] - above[-1] > 1 or len(row) == 1 < len(grid[above[-1]]) - 1
+            count = position if stands_apart else count
     return count
 
 

@@ -21,7 +21,9 @@ _DAY_AND_MONTH = rf"(\d\d?)[-/.](\d\d?)[-/.]({_YEAR})({_CLOCK})"
 
 def as_numbers(texts: pd.Series) -> dict[str, pd.Series]:
     """The values with a decimal point and with a decimal comma, NaN where a text cannot be read so."""
-    texts = texts.str.normalize("NFKC").str.replace(_UNIT, "", regex=True).str.strip().str.replace("\u2212", "-")
+    texts = (
+        texts.str.normalize("NFKC").str.replace(_UNIT, "", regex=True).str.strip().str.replace("\u2212", "-")
+    )
     texts = texts.str.replace(r"^(?:\((.*)\)|(.*\d)-)$", r"-\1\2", regex=True)  # accountants' negatives
     texts = texts.str.replace("[ '\u2019](\\d\\d\\d)", r"_\1", regex=True)
     readings = {}

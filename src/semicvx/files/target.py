@@ -34,7 +34,7 @@ def class_named(name: str, labels: Labels) -> Any:
 
 
 def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
-    """Cells that differ in case, spacing, a full stop or a number's spelling are one class. An empty cell is unlabeled."""
+    """Cells that differ in case, spacing, a full stop or a number's spelling are one class."""
     positions, distinct = pd.factorize(cells.astype(object))
     keys = [_key(cell) for cell in distinct]
     markers = {"", *map(_key, unlabeled)}
