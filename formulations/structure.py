@@ -66,12 +66,17 @@ class Structure:
             if part.kind == "constraint"
         }
 
+    def declared_edits(self) -> tuple[list[cp.Expression], list[cp.Constraint]]:
+        """The model's terms other than the built-in margin, and its constraints."""
+        edits = [part for part in self.model_parts.values() if part.record is None]
+        terms = [part.trees[0] for part in edits if part.kind == "term"]
+        return terms, [tree for part in edits if part.kind == "constraint" for tree in part.trees]
+
     def declared_model(self) -> tuple[cp.Expression, list[cp.Constraint]]:
         """The sum of the model's terms, and its constraints. The first of those defines the scores."""
-        parts = self.model_parts.values()
-        terms = sum((part.trees[0] for part in parts if part.kind == "term"), cp.Constant(0))
-        constraints = [tree for part in parts if part.kind == "constraint" for tree in part.trees]
-        return terms, [self.model.f - self.model.scores() == 0, *constraints]
+        terms, constraints = self.declared_edits()
+        margin = self.model.margin() if self.has_margin else cp.Constant(0)
+        return sum(terms, margin), [self.model.f - self.model.scores() == 0, *constraints]
 
 
 def read_structure(program: Program) -> Structure:

@@ -4,6 +4,7 @@ from semicvx.formulations.errors import EditError
 from semicvx.formulations.structure import Structure
 
 from .cvxpy_backend import CvxpyBackend
+from .hybrid.backend import HybridBackend, suits_hybrid
 from .native.backend import NativeBackend
 from .settings import Settings
 from .subproblem import Backend
@@ -21,4 +22,6 @@ def wants_native(settings: Settings, obstacles: list[str]) -> bool:
 def make_backend(structure: Structure, settings: Settings) -> Backend:
     if wants_native(settings, structure.model_edits):
         return NativeBackend.for_structure(structure, settings)
+    if settings.backend == "auto" and settings.solver is None and suits_hybrid(structure):
+        return HybridBackend(structure, settings)
     return CvxpyBackend(structure, settings)

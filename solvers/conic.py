@@ -1,5 +1,6 @@
 """One call to a cvxpy solver, with its options set and its status checked."""
 
+import copy
 import math
 import warnings
 from dataclasses import dataclass
@@ -84,6 +85,11 @@ def _can_stay_compiled(problem: cp.Problem) -> bool:
         sum(leaf.size for leaf in leaves) for leaves in (problem.parameters(), problem.variables())
     )
     return n_parameters * n_variables < _MOST_DPP_ENTRIES
+
+
+def multipliers(problem: cp.Problem) -> dict[int, Any]:
+    """The dual values by the constraints' ids, which copies keep. A later solve leaves them as they are."""
+    return {each.id: copy.deepcopy(each.dual_value) for each in problem.constraints}
 
 
 def _options(solver: str, tolerance: float, seconds: float) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """The subproblem as the program declares it, whatever was edited, compiled once under DPP."""
 
-import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.expressions import Scratch, guarded_problem
+from semicvx.formulations.losses import Loss
 from semicvx.formulations.structure import Structure
 
 from . import conic
@@ -18,9 +19,18 @@ from .subproblem import Costs, Fit
 
 
 @dataclass(frozen=True, eq=False)
-class _Point:
+class Point:
+    """The state of a fit. ``warm`` is for a back end that can start from more than the variables."""
+
     variables: dict[str, Array]
     model_terms: float
+    warm: Any = None
+
+
+def stay(costs: Costs, start: Fit, loss: Loss) -> Fit:
+    """The fit that keeps the model of ``start``."""
+    objective = start.state.model_terms + costs.at(start.scores, loss)
+    return Fit(start.scores, objective, "time_limit", start.state)
 
 
 class CvxpyBackend:
@@ -41,7 +51,7 @@ class CvxpyBackend:
 
     def solve(self, costs: Costs, start: Fit | None, tolerance: float) -> Fit:
         if start is not None and self._settings.expired:
-            return self._stay(costs, start)
+            return stay(costs, start, self._structure.loss)
         self._plus.value, self._minus.value = costs.plus, costs.minus
         self._tilt.value = np.zeros_like(costs.plus) if costs.tilt is None else costs.tilt
         self._mean_score.value = np.nan_to_num(costs.mean_score or (0, 0), posinf=0, neginf=0)
@@ -54,14 +64,13 @@ class CvxpyBackend:
         except NoSolution as failure:
             if start is None or failure.status in ("infeasible", "unbounded"):
                 raise
-            return replace(self._stay(costs, start), status=failure.status)
+            return replace(stay(costs, start, self._structure.loss), status=failure.status)
         self.iterations += outcome.iterations
 
-        point = _Point(self._variables(), float(self._terms.value))
+        point = Point(self._variables(), float(self._terms.value))
         scores = point.variables["f"]
         fit = Fit(scores, point.model_terms + costs.at(scores, self._structure.loss), outcome.status, point)
-        multipliers = {each.id: each.dual_value for each in problem.constraints}  # copies keep their ids
-        fit = replace(fit, duals=self._structure.duals_of(copy.deepcopy(multipliers)))
+        fit = replace(fit, duals=self._structure.duals_of(conic.multipliers(problem)))
         if self._verifier is not None:
             bound = self._verifier.certify(costs, self._dual_point(problem, costs), tolerance).bound
             fit = replace(fit, bound=min(bound, fit.objective), certificate="verified")
@@ -105,7 +114,3 @@ class CvxpyBackend:
             axes = model.features.principal_axes
             values["a"] = axes @ (self._scratch(model.v).value[: axes.shape[1]] / (axes**2).sum(axis=0))
         return values
-
-    def _stay(self, costs: Costs, start: Fit) -> Fit:
-        objective = start.state.model_terms + costs.at(start.scores, self._structure.loss)
-        return Fit(start.scores, objective, "time_limit", start.state)

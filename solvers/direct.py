@@ -27,7 +27,7 @@ def solve_as_declared(program: Program, settings: Settings) -> Result:
     problem = cp.Problem(scratch(declared.objective), [scratch(each) for each in declared.constraints])
     solver = conic.pick_solver(problem, settings.solver)
     outcome = conic.run(problem, solver, settings.tolerance or CONVEX_TOLERANCE, settings.remaining)
-    multipliers = {each.id: each.dual_value for each in problem.constraints}  # copies keep their ids
+    multipliers = conic.multipliers(problem)
     result = Result(
         outcome.status,
         outcome.value,

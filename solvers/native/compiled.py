@@ -214,3 +214,18 @@ def sparse_squared_norms(rows: SparseRows, width: int) -> Array:
             row[rows.indices[k]] = 0.0
         norms[i] = squares
     return norms
+
+
+@compile_loop
+def sparse_hessian(rows: SparseRows, curvature: Array, width: int) -> Array:
+    half = np.zeros((width + 1, width + 1))
+    for i in range(len(curvature)):
+        if curvature[i] != 0:
+            half[width, width] += curvature[i] / 2
+            for k in range(rows.indptr[i], rows.indptr[i + 1]):
+                line, weight = half[rows.indices[k]], curvature[i] * rows.data[k]
+                line[width] += weight
+                line[rows.indices[k]] += weight * rows.data[k] / 2
+                for m in range(rows.indptr[i], k):
+                    line[rows.indices[m]] += weight * rows.data[m]
+    return half + half.T

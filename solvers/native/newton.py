@@ -4,7 +4,7 @@ The squared hinge is minimized as it is. The hinge is smoothed around the curren
 updated: the method of multipliers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.optimize import brentq
@@ -13,6 +13,7 @@ from semicvx.formulations.arguments import Array
 
 from ..subproblem import Fit
 from . import compiled
+from .compiled import RowCosts
 from .task import Task
 
 MOST_STEPS = 1000
@@ -21,18 +22,39 @@ _SLOW_PROGRESS = 0.3
 _MOST_NARROWINGS = 20
 
 
+class Smoothing:
+    """The method of multipliers: each row's loss is rounded off over ``widths``, around a dual point."""
+
+    def __init__(self, costs: RowCosts, centre: Array) -> None:
+        # In a unit of score, a dual variable may move by its cost, or by the largest one so far if less.
+        reach = np.minimum(costs.plus + costs.minus, np.abs(centre).max() or np.inf)
+        self.widths = np.zeros(len(centre)) if costs.squared else 1 / np.where(reach > 0, reach, 1)
+        self._centre, self._narrowings, self._last_gap = centre, 0, np.inf
+
+    def shifted(self, scores: Array) -> Array:
+        return scores - self.widths * self._centre
+
+    def recentre(self, beta: Array, gap: float) -> None:
+        if gap > _SLOW_PROGRESS * self._last_gap and self._narrowings < _MOST_NARROWINGS:
+            self.widths, self._narrowings = self.widths * _NARROWING, self._narrowings + 1
+        self._centre, self._last_gap = beta, gap
+
+
 def newton_steps(task: Task, beta: Array, model: Array, tolerance: float) -> Iterator[Fit]:
     """The certified fit after each step, from a primal and a dual point that need not agree."""
-    space, costs = task.space, task.costs
+    space, costs, smoothing = task.space, task.costs, Smoothing(task.costs, beta)
+
+    def pulls(at: Array) -> tuple[Array, Array]:
+        return compiled.pulls(costs, smoothing.shifted(at), smoothing.widths)
+
     model, scores = task.feasible(model, space.scores(model))
-    smoothing = np.zeros(space.n) if costs.squared else _first_smoothing(task, beta)
-    centre, narrowings, last_gap = beta, 0, np.inf
-    beta, curvature = compiled.pulls(costs, scores - smoothing * centre, smoothing)
+    beta, curvature = pulls(scores)
     for _ in range(MOST_STEPS):
         direction, change = _direction(task, space.model(beta) - model, curvature, scores)
-        length = _line_search(task, model, direction, change, scores - smoothing * centre, smoothing)
+        along, curve = space.inner(model, direction, change), space.inner(direction, direction, change)
+        length = step_length(pulls, scores, change, along, curve)
         model, scores = model + length * direction, scores + length * change
-        beta, curvature = compiled.pulls(costs, scores - smoothing * centre, smoothing)
+        beta, curvature = pulls(scores)
         fit = task.certify(beta, space.accumulate(beta), model, scores, tolerance)
         yield fit
 
@@ -42,16 +64,8 @@ def newton_steps(task: Task, beta: Array, model: Array, tolerance: float) -> Ite
         if costs.squared and length == 0:
             return
         if not costs.squared and (length == 0 or gap <= 2 * due_to_smoothing):
-            if gap > _SLOW_PROGRESS * last_gap and narrowings < _MOST_NARROWINGS:
-                smoothing, narrowings = smoothing * _NARROWING, narrowings + 1
-            centre, last_gap = beta, gap
-            beta, curvature = compiled.pulls(costs, scores - smoothing * centre, smoothing)
-
-
-def _first_smoothing(task: Task, beta: Array) -> Array:
-    """In a unit of score, a dual variable may move by its cost, or by the largest one so far if less."""
-    reach = np.minimum(task.costs.plus + task.costs.minus, np.abs(beta).max())
-    return 1 / np.where(reach > 0, reach, 1)
+            smoothing.recentre(beta, gap)
+            beta, curvature = pulls(scores)
 
 
 def _direction(task: Task, residual: Array, curvature: Array, scores: Array) -> tuple[Array, Array]:
@@ -68,15 +82,11 @@ def _direction(task: Task, residual: Array, curvature: Array, scores: Array) -> 
     return direction + multiplier * response, change + multiplier * response_scores
 
 
-def _line_search(
-    task: Task, model: Array, direction: Array, change: Array, shifted: Array, smoothing: Array
-) -> float:
-    """The best step length up to 1."""
-    along, curve = task.space.inner(model, direction, change), task.space.inner(direction, direction, change)
+def step_length(pulls: Callable[[Array], tuple], scores: Array, change: Array, along: float, curve: float) -> float:
+    """The best length up to 1, where the model terms have the slope ``along + length * curve``."""
 
     def slope(length: float) -> float:
-        beta, _ = compiled.pulls(task.costs, shifted + length * change, smoothing)
-        return along + length * curve - beta @ change
+        return along + length * curve - pulls(scores + length * change)[0] @ change
 
     first = slope(0.0)
     if not first < 0:

@@ -21,8 +21,9 @@ from semicvx.formulations.features import Features, require_finite_norms
 from . import compiled
 from .rows import DenseRows, KernelRows, Rows, SparseRows
 
-_WIDEST_FACTORIZED = 1500
+WIDEST_FACTORIZED = 1500
 _CHUNK_ENTRIES = 2**20
+_SPARSE_SHARE = 0.2  # of nonzero entries, below which a loop over them beats BLAS
 _CG_STEPS = 200
 _CG_TOLERANCE = 1e-3
 # Rough costs, in units of one matrix entry of a sweep.
@@ -129,16 +130,21 @@ class LinearSpace(Space):
         return float(total @ total)
 
     def newton_solver(self, curvature: Array) -> Callable[[Array], Array]:
-        active = np.flatnonzero(curvature)
-        if self.width > _WIDEST_FACTORIZED:
-            return self._iterative_solver(curvature, active)
-        hessian = np.eye(self.width + 1)
-        for rows in self._chunks(active, self.width + 1):
+        if self.width > WIDEST_FACTORIZED:
+            return self._iterative_solver(curvature, np.flatnonzero(curvature))
+        return factorized(self.hessian(curvature) + np.eye(self.width + 1))
+
+    def hessian(self, curvature: Array) -> Array:
+        """The sum of ``curvature_i x_i x_i'``, where x ends in the bias's 1."""
+        if isinstance(self.rows, SparseRows) and self.matrix.size < _SPARSE_SHARE * self.n * self.width:
+            return compiled.sparse_hessian(self.rows, curvature, self.width)
+        hessian = np.zeros((self.width + 1,) * 2)
+        for rows in self._chunks(np.flatnonzero(curvature), self.width + 1):
             block = np.ones((len(rows), self.width + 1))
             block[:, :-1] = self.matrix[rows].toarray() if sp.issparse(self.matrix) else self.matrix[rows]
             block *= np.sqrt(curvature[rows])[:, None]
             hessian += block.T @ block
-        return factorized(hessian)
+        return hessian
 
     def _iterative_solver(self, curvature: Array, active: Array) -> Callable[[Array], Array]:
         scale = np.append(np.ones(self.width), 1 + curvature.sum())
@@ -156,7 +162,7 @@ class LinearSpace(Space):
         return np.array_split(rows, len(rows) * entries_per_row // _CHUNK_ENTRIES + 1)
 
     def sweeps_per_newton_step(self) -> float:
-        if self.width > _WIDEST_FACTORIZED:
+        if self.width > WIDEST_FACTORIZED:
             return _CG_STEPS / 2
         step = _BLAS_FLOP * self.width**2 * (self.n + self.width / 3) + _NEWTON_OVERHEAD
         return 5 + step / (2 * self.matrix.size + _ROW_OVERHEAD * self.n)
