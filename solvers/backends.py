@@ -4,7 +4,7 @@ from semicvx.formulations.errors import EditError
 from semicvx.formulations.structure import Structure
 
 from .cvxpy_backend import CvxpyBackend
-from .hybrid.backend import HybridBackend, suits_hybrid
+from .hybrid.backend import HybridBackend, hybrid_methods
 from .native.backend import NativeBackend
 from .settings import Settings
 from .subproblem import Backend
@@ -22,6 +22,7 @@ def wants_native(settings: Settings, obstacles: list[str]) -> bool:
 def make_backend(structure: Structure, settings: Settings) -> Backend:
     if wants_native(settings, structure.model_edits):
         return NativeBackend.for_structure(structure, settings)
-    if settings.backend == "auto" and settings.solver is None and suits_hybrid(structure):
-        return HybridBackend(structure, settings)
+    is_free = settings.backend == "auto" and settings.solver is None
+    if is_free and (methods := hybrid_methods(structure, settings)):
+        return HybridBackend(structure, settings, methods)
     return CvxpyBackend(structure, settings)

@@ -1,4 +1,4 @@
-"""The subproblem as the program declares it, whatever was edited, compiled once under DPP."""
+"""The subproblem as the program declares it, whatever was edited."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from semicvx.formulations.arguments import Array
+from semicvx.formulations.errors import require_memory
 from semicvx.formulations.expressions import Scratch, guarded_problem
 from semicvx.formulations.losses import Loss
 from semicvx.formulations.structure import Structure
@@ -16,6 +17,10 @@ from .native.backend import NativeBackend
 from .result import NoSolution
 from .settings import Settings
 from .subproblem import Costs, Fit
+
+# Compiling with the costs as parameters takes memory in the square of the rows.
+_MOST_PARAMETRIZED_ROWS, _MOST_WARM_ROWS = 100, 2000
+_BYTES_PER_FACTOR_ENTRY = 16  # the factor is dense on the rows or on the features
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,12 @@ def stay(costs: Costs, start: Fit, loss: Loss) -> Fit:
     return Fit(start.scores, objective, "time_limit", start.state)
 
 
+def mean_limits(f: cp.Expression, rows: Array, mean_score: tuple[float, float] | None) -> list[cp.Constraint]:
+    low, high = mean_score or (-np.inf, np.inf)
+    lower = [cp.mean(f[rows]) >= low] if low > -np.inf else []
+    return [*lower, cp.mean(f[rows]) <= high] if high < np.inf else lower
+
+
 class CvxpyBackend:
     name = "cvxpy"
 
@@ -45,17 +56,16 @@ class CvxpyBackend:
         self._constraints = [self._scratch(each) for each in constraints]
         n = structure.model.features.n_rows
         self._plus, self._minus = cp.Parameter(n, nonneg=True), cp.Parameter(n, nonneg=True)
-        self._tilt, self._mean_score = cp.Parameter(n), cp.Parameter(2)
+        self._tilt, self._f = cp.Parameter(n), self._scratch(structure.model.f)
+        can_start_warm = settings.solver in ("OSQP", "SCS")
+        self._keeps_problem = n <= (_MOST_WARM_ROWS if can_start_warm else _MOST_PARAMETRIZED_ROWS)
         self._verifier = None if structure.model_edits else NativeBackend.for_structure(structure, settings)
-        self._problems: dict[tuple[bool, bool], cp.Problem] = {}
+        self._problems: dict[tuple[float, float] | None, cp.Problem] = {}
 
     def solve(self, costs: Costs, start: Fit | None, tolerance: float) -> Fit:
         if start is not None and self._settings.expired:
             return stay(costs, start, self._structure.loss)
-        self._plus.value, self._minus.value = costs.plus, costs.minus
-        self._tilt.value = np.zeros_like(costs.plus) if costs.tilt is None else costs.tilt
-        self._mean_score.value = np.nan_to_num(costs.mean_score or (0, 0), posinf=0, neginf=0)
-        problem = self._problem(*np.isfinite(costs.mean_score or (-np.inf, np.inf)).tolist())
+        problem = self._parametrized(costs) if self._keeps_problem else self._for_these(costs)
         solver = conic.pick_solver(problem, self._settings.solver)
         try:
             outcome = conic.run(
@@ -83,19 +93,34 @@ class CvxpyBackend:
     def variables(self, fit: Fit) -> dict[str, Array]:
         return fit.state.variables
 
-    def _problem(self, has_low: bool, has_high: bool) -> cp.Problem:
+    def _parametrized(self, costs: Costs) -> cp.Problem:
         """The same object every time, since cvxpy keeps its compilation and warm start there."""
-        if (has_low, has_high) not in self._problems or not self._settings.warm_start:
-            f, loss = self._scratch(self._structure.model.f), self._structure.loss.expression
-            objective = self._terms + self._plus @ loss(f) + self._minus @ loss(-f) + self._tilt @ f
-            constraints = list(self._constraints)
-            if has_low or has_high:
-                mean = cp.mean(f[self._structure.labels.unlabeled])
-                constraints += [mean >= self._mean_score[0]] * has_low + [
-                    mean <= self._mean_score[1]
-                ] * has_high
-            self._problems[has_low, has_high] = guarded_problem(cp.Minimize(objective), constraints)
-        return self._problems[has_low, has_high]
+        self._plus.value, self._minus.value = costs.plus, costs.minus
+        self._tilt.value = np.zeros_like(costs.plus) if costs.tilt is None else costs.tilt
+        if costs.mean_score not in self._problems or not self._settings.warm_start:
+            f, loss = self._f, self._structure.loss.expression
+            losses = self._plus @ loss(f) + self._minus @ loss(-f) + self._tilt @ f
+            self._problems[costs.mean_score] = self._problem(losses, costs.mean_score)
+        return self._problems[costs.mean_score]
+
+    def _for_these(self, costs: Costs) -> cp.Problem:
+        """With only the losses that have a cost."""
+        features = self._structure.model.features
+        size = min(np.count_nonzero(costs.plus + costs.minus), features.factor_width)
+        require_memory(
+            _BYTES_PER_FACTOR_ENTRY * int(size) ** 2 * (self._settings.solver != "SCS"),
+            f"A conic solve with {', '.join(self._structure.model_edits) or 'no edits'} on {features.n_rows:,} rows",
+            'Use fewer rows or features. The manual\'s "Editing programs" lists the edits that scale.',
+        )
+        losses = cp.Constant(0) if costs.tilt is None else costs.tilt @ self._f
+        for sign, row_costs in ((1, costs.plus), (-1, costs.minus)):
+            if len(paying := np.flatnonzero(row_costs)):
+                losses += row_costs[paying] @ self._structure.loss.expression(sign * self._f[paying])
+        return self._problem(losses, costs.mean_score)
+
+    def _problem(self, losses: cp.Expression, mean_score: tuple[float, float] | None) -> cp.Problem:
+        limits = mean_limits(self._f, self._structure.labels.unlabeled, mean_score)
+        return guarded_problem(cp.Minimize(self._terms + losses), self._constraints + limits)
 
     def _dual_point(self, problem: cp.Problem, costs: Costs) -> Array:
         """The multiplier of "f = scores", less the part that comes from the limits on the mean score."""

@@ -99,11 +99,13 @@ class ReadingMaster(Master):
         if len(roots) == 0:  # cvxpy has no empty variable
             self._axes = np.eye(1, rows.shape[1])
         coordinates = lengths[:, None] * vectors * roots if len(roots) else np.zeros((len(rows), 1))
+        self._push = np.zeros(len(self._axes))
         super().__init__(structure, readings, limits, coordinates)
 
     def step(self, model: Array, scores: Array, beta: Array, curvature: Array, damping: float) -> Step:
         solve = self._space.newton_solver(curvature)
-        free = model + solve(self._space.model(beta) - model)
+        # With the edits' last push, the residual tends to zero, and so does the error of an inexact solve.
+        free = model + solve(self._space.model(beta) - model - self._push @ self._axes)
         if self._is_idle:
             return Step(free, np.zeros_like(free))
         responses = np.array([solve(axis) for axis in self._axes])
@@ -111,8 +113,9 @@ class ReadingMaster(Master):
         # It is symmetric only if the solves are exact.
         stiffness = np.linalg.inv(self._axes @ np.array([self._read(each) for each in responses]).T)
         hessian = (stiffness + stiffness.T) / 2
-        found = self._minimize(hessian, -hessian @ centre)
+        found = self._minimize(hessian, -hessian @ centre - self._push)
         moved = free + stiffness @ (found.model - centre) @ responses
+        self._push = found.push
         return replace(found, model=moved, push=found.push @ self._axes)
 
     def _read(self, model: Array) -> Array:

@@ -11,7 +11,7 @@ from numba import njit
 
 from semicvx.formulations.arguments import Array
 
-from .rows import OPTIONS, Rows, SparseRows, add_row, row_score
+from .rows import OPTIONS, Rows, Shrinkage, SparseRows, add_row, clipped, group_scale, row_score
 
 compile_loop = njit(cache=True, nogil=True, **OPTIONS)
 
@@ -229,3 +229,22 @@ def sparse_hessian(rows: SparseRows, curvature: Array, width: int) -> Array:
                 for m in range(rows.indptr[i], k):
                     line[rows.indices[m]] += weight * rows.data[m]
     return half + half.T
+
+
+@compile_loop
+def shrunk(shrinkage: Shrinkage, total: Array) -> tuple[Array, Array]:
+    """The model of a total, and about each weight's derivative in its own entry. It also renews ``squares``."""
+    thresholds, low, high, groups, group_prices, squares = shrinkage
+    model, slopes = np.empty(len(total)), np.empty(len(total))
+    squares[:] = 0
+    for j in range(len(total)):
+        model[j] = clipped(total[j], thresholds[j], low[j], high[j])
+        slopes[j] = (abs(total[j]) >= thresholds[j]) & (low[j] < model[j]) & (model[j] < high[j])
+    for j in range(len(total) if len(squares) > 1 else 0):
+        squares[groups[j]] += model[j] ** 2
+    for j in range(len(total) if len(squares) > 1 else 0):
+        if groups[j]:
+            scale = group_scale(group_prices[groups[j]], squares[groups[j]])
+            slopes[j] *= scale + (1 - scale) * model[j] ** 2 / squares[groups[j]] if scale else 0.0
+            model[j] *= scale
+    return model, slopes

@@ -4,8 +4,10 @@ A loop keeps the vector ``total = sum_i beta_i row_i``, whose extra last entry i
 For feature rows it is the weight vector; for the rows of a kernel matrix it holds the scores themselves.
 """
 
+import math
 from typing import Any, NamedTuple
 
+from numba import njit
 from numba.extending import overload
 
 from semicvx.formulations.arguments import Array
@@ -30,7 +32,43 @@ class KernelRows(NamedTuple):
     matrix: Array
 
 
-Rows = SparseRows | DenseRows | KernelRows
+class Shrinkage(NamedTuple):
+    """The map from a total to a model under `SimpleEdits`. ``squares`` follows the total, group by group."""
+
+    thresholds: Array
+    low: Array
+    high: Array
+    groups: Array
+    group_prices: Array
+    squares: Array
+
+
+class ShrunkRows(NamedTuple):
+    """The fields of `SparseRows` and of `Shrinkage`. Nested tuples would cost reference counts in every row."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+    thresholds: Array
+    low: Array
+    high: Array
+    groups: Array
+    group_prices: Array
+    squares: Array
+
+
+Rows = SparseRows | DenseRows | KernelRows | ShrunkRows
+
+
+@njit(inline="always", **OPTIONS)
+def clipped(entry: float, threshold: float, low: float, high: float) -> float:
+    """A weight before its group is shrunk."""
+    return min(max(entry - min(max(entry, -threshold), threshold), low), high)
+
+
+@njit(inline="always", **OPTIONS)
+def group_scale(price: float, square: float) -> float:
+    return 1 - price / math.sqrt(square) if square > price * price else 0.0
 
 
 def row_score(rows: Rows, i: int, total: Array) -> float:
@@ -60,7 +98,17 @@ def _row_score(rows: Any, i: Any, total: Any) -> Any:
     def kernel(rows: Any, i: int, total: Array) -> float:
         return total[i]
 
-    return {SparseRows: sparse, DenseRows: dense, KernelRows: kernel}[rows.instance_class]
+    def shrunk(rows: Any, i: int, total: Array) -> float:
+        score = 0.0
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            j = rows.indices[k]
+            weight = clipped(total[j], rows.thresholds[j], rows.low[j], rows.high[j])
+            if len(rows.squares) > 1 and rows.groups[j]:
+                weight *= group_scale(rows.group_prices[rows.groups[j]], rows.squares[rows.groups[j]])
+            score += rows.data[k] * weight
+        return score
+
+    return {SparseRows: sparse, DenseRows: dense, KernelRows: kernel, ShrunkRows: shrunk}[rows.instance_class]
 
 
 @overload(add_row, jit_options=OPTIONS, inline="always", strict=False)
@@ -73,4 +121,14 @@ def _add_row(rows: Any, i: Any, step: Any, total: Any) -> Any:
         for j in range(rows.matrix.shape[1]):
             total[j] += step * rows.matrix[i, j]
 
-    return sparse if rows.instance_class is SparseRows else dense
+    def shrunk(rows: Any, i: int, step: float, total: Array) -> None:
+        for k in range(rows.indptr[i], rows.indptr[i + 1]):
+            j = rows.indices[k]
+            old, new = total[j], total[j] + step * rows.data[k]
+            total[j] = new
+            if len(rows.squares) > 1:
+                threshold, low, high = rows.thresholds[j], rows.low[j], rows.high[j]
+                before, after = clipped(old, threshold, low, high), clipped(new, threshold, low, high)
+                rows.squares[rows.groups[j]] += after * after - before * before
+
+    return {SparseRows: sparse, ShrunkRows: shrunk}.get(rows.instance_class, dense)
