@@ -111,7 +111,11 @@ def model_edits(folder):
     against_unedited("a9a, hinge", X, y, edits, group, loss="hinge")
 
     X, y = shuffled_unit_rows(folder, "rcv1_subset")
-    edits = {"fairness": fair, "L1": lambda p: sparse(p, 0.01), "L1 and fairness": lambda p: fair(sparse(p, 0.01))}
+    edits = {
+        "fairness": fair,
+        "L1": lambda p: sparse(p, 0.01),
+        "L1 and fairness": lambda p: fair(sparse(p, 0.01)),
+    }
     against_unedited("rcv1_subset", X, y, edits, X.getnnz(axis=1) > np.median(X.getnnz(axis=1)))
 
     X, y, _ = real_data.book_set(folder, "usps")

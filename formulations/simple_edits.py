@@ -56,12 +56,19 @@ class SimpleEdits:
         of_rows[self.coupled] = of_coupled
         single = np.setdiff1d(np.arange(len(self.ends)), self.coupled)
         columns, factors = self.rows[single].indices, self.rows[single].data
-        is_tightest = self.ends[single] / factors == np.where(factors > 0, self.high[columns], self.low[columns])
+        is_tightest = self.ends[single] / factors == np.where(
+            factors > 0, self.high[columns], self.low[columns]
+        )
         binding = np.flatnonzero(is_tightest & (factors * of_weights[columns] > 0))
         binding = binding[np.unique(columns[binding], return_index=True)[1]]
         of_rows[single[binding]] = of_weights[columns[binding]] / factors[binding]
-        pieces = np.split(self.owners @ of_rows, np.cumsum([each.size for each in self.constraints], dtype=int))
-        return {c.id: piece.reshape(c.shape, order="F") for c, piece in zip(self.constraints, pieces, strict=False)}
+        pieces = np.split(
+            self.owners @ of_rows, np.cumsum([each.size for each in self.constraints], dtype=int)
+        )
+        return {
+            c.id: piece.reshape(c.shape, order="F")
+            for c, piece in zip(self.constraints, pieces, strict=False)
+        }
 
 
 def read_simple_edits(structure: Structure) -> SimpleEdits | None:
@@ -105,7 +112,10 @@ def _read(model: Model, objective: cp.Expression, constraints: list[cp.Constrain
 
     rows = sp.vstack([sp.csr_array((0, width + 1)), *(block[0] for block in blocks)], format="csr")
     ends, caps = (np.concatenate([[], *(block[k] for block in blocks)]) for k in (1, 2))
-    is_single, low, high = _is_single(rows) & (caps == np.inf), *np.outer([-np.inf, np.inf], np.ones(width + 1))
+    is_single, low, high = (
+        _is_single(rows) & (caps == np.inf),
+        *np.outer([-np.inf, np.inf], np.ones(width + 1)),
+    )
     columns, factors = rows[is_single].indices, rows[is_single].data
     np.maximum.at(low, columns[factors < 0], (ends[is_single] / factors)[factors < 0])
     np.minimum.at(high, columns[factors > 0], (ends[is_single] / factors)[factors > 0])
@@ -138,13 +148,15 @@ def _limit(model: Model, constraint: Any) -> tuple[Any, Array, Any]:
     _require(kind in ("Equality", "Inequality"))
     if constraint.expr.is_affine():
         rows, shifts = _rows(model, constraint.expr)
-        radii, own = 0.0, sp.eye_array(len(shifts))
+        radii, own = np.zeros(1), sp.eye_array(len(shifts))
         if kind == "Inequality":
             return rows, -shifts, own
     else:
         name = type(sides[0]).__name__
         is_box = name == "norm_inf" and constraint.size == 1
-        _require(not sides[1].variables() and (is_box or (name == "abs" and sides[0].size == constraint.size)))
+        _require(
+            not sides[1].variables() and (is_box or (name == "abs" and sides[0].size == constraint.size))
+        )
         rows, shifts = _rows(model, sides[0].args[0])
         radii = np.broadcast_to(bind(sides[1]).value, constraint.shape).ravel("F")
         own = sp.csr_array(np.ones((1, len(shifts)))) if is_box else sp.eye_array(len(shifts))

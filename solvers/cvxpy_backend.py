@@ -106,9 +106,9 @@ class CvxpyBackend:
     def _for_these(self, costs: Costs) -> cp.Problem:
         """With only the losses that have a cost."""
         features = self._structure.model.features
-        size = min(np.count_nonzero(costs.plus + costs.minus), features.factor_width)
+        size = min(len(np.flatnonzero(costs.plus + costs.minus)), features.factor_width)
         require_memory(
-            _BYTES_PER_FACTOR_ENTRY * int(size) ** 2 * (self._settings.solver != "SCS"),
+            _BYTES_PER_FACTOR_ENTRY * size**2 * (self._settings.solver != "SCS"),
             f"A conic solve with {', '.join(self._structure.model_edits) or 'no edits'} on {features.n_rows:,} rows",
             'Use fewer rows or features. The manual\'s "Editing programs" lists the edits that scale.',
         )

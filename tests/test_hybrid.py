@@ -52,7 +52,9 @@ OTHERS = {
 def edited(program, names):
     for name in names:
         edit = (SIMPLE | OTHERS)[name](*(program.variables.get(each) for each in "wbf"))
-        program = (program.with_constraint if isinstance(edit, cp.Constraint) else program.with_term)(name, edit)
+        program = (program.with_constraint if isinstance(edit, cp.Constraint) else program.with_term)(
+            name, edit
+        )
     return program
 
 
@@ -62,7 +64,13 @@ def assert_agrees(program, truth, method, tolerance, *, compare_duals=False):
     backend, costs = HybridBackend(structure, Settings(), [method(structure)]), structure.row_costs
     for each in (
         Costs.of_labels(structure.labels.signs, costs),
-        Costs(costs * (truth > 0), costs * (truth < 0), 0.1 * costs * np.cos(np.arange(len(truth))), 2, (0.1, 0.2)),
+        Costs(
+            costs * (truth > 0),
+            costs * (truth < 0),
+            0.1 * costs * np.cos(np.arange(len(truth))),
+            2,
+            (0.1, 0.2),
+        ),
         Costs.of_labels(truth, costs),
     ):
         fit = backend.solve(each, fit, tolerance)
@@ -145,7 +153,9 @@ def test_a_search_on_many_rows_takes_the_hybrid_back_end_unasked(method):
     program = edited(program, ["L1", "parity"]).with_variable("cap", cap).with_term("price", 3 * cap)
     program = program.with_constraint("box", cp.abs(program["w"]) <= cap)
     result = solve(program, method)
-    refitted = solve(program.with_constraint("same", program["y"] == result["y"]), "supervised", backend="cvxpy")
+    refitted = solve(
+        program.with_constraint("same", program["y"] == result["y"]), "supervised", backend="cvxpy"
+    )
     assert (result.backend, result.status, refitted.backend) == ("hybrid", "converged", "cvxpy")
     assert result.value == pytest.approx(refitted.value, rel=1e-3)
     assert result["cap"] == pytest.approx(np.abs(result["w"]).max(), abs=1e-6)

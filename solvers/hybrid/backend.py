@@ -67,7 +67,9 @@ class HybridBackend:
         self.iterations += self._whole.iterations - before
         return fit
 
-    def _run(self, method: Method, costs: Costs, start: Fit | None, tolerance: float, enough: float) -> Fit | None:
+    def _run(
+        self, method: Method, costs: Costs, start: Fit | None, tolerance: float, enough: float
+    ) -> Fit | None:
         """The best fit and the best bound of its steps. An estimated gap within ``enough`` ends them too."""
         warm = start.state.warm if start is not None and self._settings.warm_start else None
         best, bound = None, -np.inf

@@ -67,7 +67,9 @@ class Master(ABC):
 class WeightMaster(Master):
     """z is the whole of ``(w, b)``. That takes any edit, even one that removes the margin."""
 
-    def __init__(self, structure: Structure, space: LinearSpace, readings: Readings, limits: Sequence[Any]) -> None:
+    def __init__(
+        self, structure: Structure, space: LinearSpace, readings: Readings, limits: Sequence[Any]
+    ) -> None:
         super().__init__(structure, readings, limits, readings.affine[0])
         self._space, self._margin = space, float(structure.has_margin)
         # Without the margin, a quadratic model may be flat where the rows' sum is not.

@@ -26,7 +26,8 @@ _ROWS_PER_UNKNOWN = 2
 _MOST_ITERATIVE_READINGS = 50  # each takes a run of conjugate gradients in every step
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-12
 _NOISE = 1e-9  # of the objective, in a master's solution
-_REACH = 100.0  # without the margin, a dual residual is charged as if the optimum were this many times as long
+# Without the margin, a dual residual is charged as if the optimum were this many times as long as the model.
+_REACH = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,9 @@ class ProximalNewton:
             if price < np.inf and mismatch > noise:
                 # By convexity, the edits' terms rise by at most their share of the whole step's rise.
                 along = margin * space.inner(model, direction, change) + step.price - price
-                length = step_length(pulls, scores, change, along, margin * space.inner(direction, direction, change))
+                length = step_length(
+                    pulls, scores, change, along, margin * space.inner(direction, direction, change)
+                )
             model, scores = model + length * direction, scores + length * change
             price = step.price if length == 1 else price + length * (step.price - price)
             damping = max(damping / 10, _LEAST_DAMPING) if length > 0.5 else damping * 10 ** (length < 0.1)

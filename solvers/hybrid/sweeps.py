@@ -46,7 +46,9 @@ class ShrinkingSweeps:
         self._structure, self._edits, self._rng = structure, edits, rng
         self._space = LinearSpace(X if sp.issparse(X) else sp.csr_array(X))
         squares = np.zeros(len(edits.group_prices))
-        self._shrinkage = Shrinkage(edits.thresholds, edits.low, edits.high, edits.groups, edits.group_prices, squares)
+        self._shrinkage = Shrinkage(
+            edits.thresholds, edits.low, edits.high, edits.groups, edits.group_prices, squares
+        )
         assert isinstance(self._space.rows, SparseRows)
         self._rows = ShrunkRows(*self._space.rows, *self._shrinkage)
 
@@ -73,11 +75,19 @@ class ShrinkingSweeps:
 
     def _limits(self, costs: Costs) -> "_Limits":
         edits, unlabeled = self._edits, self._structure.labels.unlabeled
-        rows, ends, caps = edits.rows[edits.coupled].toarray(), edits.ends[edits.coupled], edits.caps[edits.coupled]
+        rows, ends, caps = (
+            edits.rows[edits.coupled].toarray(),
+            edits.ends[edits.coupled],
+            edits.caps[edits.coupled],
+        )
         for sign, end in zip((-1, 1), costs.mean_score or (), strict=False):
             if np.isfinite(end):
                 mean = self._space.model(np.bincount(unlabeled, minlength=self._space.n) / len(unlabeled))
-                rows, ends, caps = np.vstack([rows, sign * mean]), np.append(ends, sign * end), np.append(caps, np.inf)
+                rows, ends, caps = (
+                    np.vstack([rows, sign * mean]),
+                    np.append(ends, sign * end),
+                    np.append(caps, np.inf),
+                )
         return _Limits(edits, self._shrinkage, rows, ends, caps)
 
     def _fit(self, costs: Costs, row_floor: float, total: Array, limits: "_Limits", beta: Array) -> Fit:
@@ -94,7 +104,9 @@ class ShrinkingSweeps:
             scores,
             float(terms) + costs.at(scores, self._structure.loss),
             "converged",
-            Point({**self._space.variables(model), "f": scores}, float(terms), _Warm(beta, limits.multipliers)),
+            Point(
+                {**self._space.variables(model), "f": scores}, float(terms), _Warm(beta, limits.multipliers)
+            ),
             floor + row_floor + edits.offset + costs.constant,
             "verified",
             self._structure.duals_of(multipliers),
@@ -104,7 +116,9 @@ class ShrinkingSweeps:
 class _Limits:
     """The multipliers of ``rows @ model <= ends``, between 0 and ``caps``. Their updates move the total."""
 
-    def __init__(self, edits: SimpleEdits, shrinkage: Shrinkage, rows: Array, ends: Array, caps: Array) -> None:
+    def __init__(
+        self, edits: SimpleEdits, shrinkage: Shrinkage, rows: Array, ends: Array, caps: Array
+    ) -> None:
         self._edits, self._shrinkage = edits, shrinkage
         self.rows, self.ends, self.caps, self.multipliers = rows, ends, caps, np.zeros(len(ends))
         self._ridge = np.diag(_RIDGE * np.einsum("ij,ij->i", rows, rows) + 1e-30)
@@ -112,7 +126,9 @@ class _Limits:
     def floor(self, total: Array, multipliers: Array) -> tuple[float, Array]:
         """The Lagrangian's least value over the model, without the rows' part, and the model that has it."""
         model, _ = compiled.shrunk(self._shrinkage, total)
-        return float((model / 2 - total) @ model + self._edits.penalties(model) - multipliers @ self.ends), model
+        return float(
+            (model / 2 - total) @ model + self._edits.penalties(model) - multipliers @ self.ends
+        ), model
 
     def step(self, total: Array) -> bool:
         """One Newton step. False if the multipliers are the best already."""
@@ -121,8 +137,8 @@ class _Limits:
         model, slopes = compiled.shrunk(self._shrinkage, total)
         excess, old = self.rows @ model - self.ends, self.multipliers
         allowed = _FEASIBILITY * np.maximum(np.abs(self.ends), 1)
-        is_open = ((excess > allowed) & (old < self.caps)) | ((excess < -allowed) & (old > 0))
-        if not is_open.any():
+        rounding = 1e-12 * max(old.max(), 1)
+        if not ((np.abs(excess) > allowed) & (np.where(excess > 0, self.caps - old, old) > rounding)).any():
             return False
         root = np.linalg.cholesky((self.rows * slopes) @ self.rows.T + self._ridge)
         room = -old, np.maximum(self.caps - old, np.nextafter(-old, 1))

@@ -82,7 +82,9 @@ def _direction(task: Task, residual: Array, curvature: Array, scores: Array) -> 
     return direction + multiplier * response, change + multiplier * response_scores
 
 
-def step_length(pulls: Callable[[Array], tuple], scores: Array, change: Array, along: float, curve: float) -> float:
+def step_length(
+    pulls: Callable[[Array], tuple], scores: Array, change: Array, along: float, curve: float
+) -> float:
     """The best length up to 1, where the model terms have the slope ``along + length * curve``."""
 
     def slope(length: float) -> float:
