@@ -37,7 +37,10 @@ def reviews(folder):
 
 def large_tables(folder):
     tables = {name: real_data.table(folder, name) for name in ("a9a", "mnist")}
-    rows = [measured(name, X, y, hide_labels(y, 100, random_state=0), one_pass, 1) for name, (X, y) in tables.items()]
+    rows = [
+        measured(name, X, y, hide_labels(y, 100, random_state=0), one_pass, 1)
+        for name, (X, y) in tables.items()
+    ]
     show("In passes", rows)
 
 

@@ -55,7 +55,8 @@ class Kernel:
     def times(self, X: Any, Z: Any, coefficients: Array) -> Array:
         """``k(X, Z) @ coefficients``, without ever holding all of ``k(X, Z)``."""
         product = np.empty((X.shape[0], coefficients.shape[1]))
-        for rows in gen_batches(X.shape[0], _ENTRIES_PER_BATCH // Z.shape[0] + 1):
+        entries_per_row = max(Z.shape[0], X.size // max(X.shape[0], 1))
+        for rows in gen_batches(X.shape[0], _ENTRIES_PER_BATCH // entries_per_row + 1):
             product[rows] = self(X[rows], Z) @ coefficients
         return product
 

@@ -204,6 +204,7 @@ def test_sparse_counts_with_empty_rows_get_tfidf_and_naive_bayes():
         rng.integers(120, 3000, (300, 30)),
     )
     X = sp.csr_array((np.ones(9000), (np.repeat(np.arange(300), 30), words.ravel())), shape=(303, 3000))
+    X.data[::50] = 0
     model = SafeClassifier().fit(X, np.r_[truth[:10], np.full(293, np.nan)])
     assert "naive Bayes with EM" in model.report_.weights
     assert "tf-idf" in model.report_.baseline

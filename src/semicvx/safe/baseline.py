@@ -104,7 +104,10 @@ def _cross_validated(lesson: Lesson, placed: Placed) -> Iterator[tuple[Kernel, f
         if kernel is not LINEAR and len(labeled) > MOST_LABELS_FOR_RBF:
             continue
         costs = costs[: 3 if len(labeled) > _MANY_LABELS else None]
-        space = space_of(Features(placed.rows[labeled], kernel))
+        features = Features(placed.rows[labeled], kernel)
+        if len(labeled) ** 2 < features.X.size:  # few long rows: a sweep is cheaper on their inner products
+            features = Features(features.gram, Kernel("precomputed"))
+        space = space_of(features)
         backend = NativeBackend(space, True, labeled[:0], Settings(rng=np.random.default_rng(lesson.seed)))
         held_out = np.zeros((len(costs), len(labeled), len(problems)))
         for fold in lesson.folds:

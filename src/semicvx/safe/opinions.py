@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ..formulations import Labels
@@ -17,8 +16,7 @@ from .spaces import Projection, Space
 
 N_FOLDS = 5
 _FEWEST_REFERENCE_ROWS, _MOST_REFERENCE_ROWS = 30, 1000
-_KERNEL_ENTRIES_PER_BATCH = 2**20
-_SMALLEST_SCALE = 1e-150
+_ROUNDING = 1e-12
 
 Model = Callable[[Any], Array]
 
@@ -89,9 +87,7 @@ class Expansion:
     intercept: Any = 0.0
 
     def __call__(self, rows: Any) -> Array:
-        batches = gen_batches(rows.shape[0], _KERNEL_ENTRIES_PER_BATCH // max(self.centres.shape) + 1)
-        scores = [self.kernel(rows[batch], self.centres) @ self.coefficients for batch in batches]
-        return np.vstack(scores) + self.intercept
+        return self.kernel.times(rows, self.centres, self.coefficients) + self.intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,4 +147,5 @@ def by_class(columns: Array) -> Array:
 
 def _moments(scores: Array) -> tuple[Array, float]:
     centre = scores.mean(axis=0, dtype=np.float64)
-    return centre, max(float(np.sqrt(np.square(scores - centre).mean())), _SMALLEST_SCALE)
+    scale = float(np.sqrt(np.square(scores - centre).mean()))
+    return centre, scale if scale > _ROUNDING * max(np.abs(centre).max(), _ROUNDING) else 1.0

@@ -101,6 +101,10 @@ class Axes:
 
 def as_stored(X: Any, is_sparse: bool | None = None) -> Any:
     """Sparse if X is nearly all zeros, dense if it has few, and in between as it came."""
+    if sp.issparse(X) and not (X.has_canonical_format and X.data.all()):
+        X = X.copy()  # tf-idf takes the logarithm of every stored entry
+        X.sum_duplicates()
+        X.eliminate_zeros()
     if is_sparse is None:
         density = (X.count_nonzero() if sp.issparse(X) else np.count_nonzero(X)) / np.prod(
             X.shape, dtype=float
