@@ -83,7 +83,9 @@ def gains(X, truth, seed, methods):
     svc = Opinion(model.predict(X), model.decision_function(X))
     for name, metric, own in methods(X, y, svc, k):
         measure = named_measure(metric, hidden.sum(), options(metric, k)["k"])
-        after, before = (performance(measure, each.of_rows(hidden), truth[hidden], [1]) for each in (own, svc))
+        after, before = (
+            performance(measure, each.of_rows(hidden), truth[hidden], [1]) for each in (own, svc)
+        )
         yield {"method": name, "metric": metric, "SVC": before, "gain": after - before}
 
 
@@ -136,7 +138,9 @@ def new_rows(folder):
                 for each in (model.fit(X, y), model.baseline_)
             )
             gain, new_gain = 100 * np.subtract(after, before)
-            rows.append({"method": repr(model), "gain": gain, "2 behind, %": 100 * (gain < -2), "new rows": new_gain})
+            rows.append(
+                {"method": repr(model), "gain": gain, "2 behind, %": 100 * (gain < -2), "new rows": new_gain}
+            )
     by_method = pd.DataFrame(rows).groupby("method", sort=False)
     show("Gain in accuracy, in points", by_method.mean().assign(worst=by_method["gain"].min()).reset_index())
 

@@ -143,6 +143,7 @@ def test_the_plot_shows_every_draw():
     ("options", "message"),
     [
         ({"estimators": SVC()}, "list or a dictionary"),
+        ({"estimators": [SVC]}, "must hold classifiers"),
         ({"n_labels": 120}, "hides none"),
         ({"n_labels": 1}, "between the 2 classes"),
         ({"baseline": "tree"}, "baseline must name"),

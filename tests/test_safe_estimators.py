@@ -385,6 +385,7 @@ def test_labels_of_every_kind(kind):
     with pytest.raises(ValueError, match="unlabeled=-1"):
         kind().fit(X, y)
     assert kind(unlabeled=-1).fit(X, y).transduction_.tolist() == ["cat", "dog"] * 2
+    assert kind().fit(X, [False, True, None, None]).baseline_.predict(X).dtype == bool
     assert kind().fit(X, [-1, 1, None, None]).transduction_.tolist() == [-1, 1] * 2
     assert kind().fit([[5.0], [5.1], [9.0]], ["b", "a", None]).transduction_[:2].tolist() == ["b", "a"]
     with pytest.raises(ValueError, match="OneClassIB"):
@@ -430,3 +431,13 @@ def test_s4vm_at_its_time_limit_keeps_a_checked_answer():
     with pytest.warns(match="time_limit"):
         model = S4VM(time_limit=0).fit(X, y)
     assert model.labelings_.shape == (75, 1) and (model.transduction_ == model.labelings_[:, 0]).all()
+
+
+def test_umvp_shares_its_time_limit_among_the_learners():
+    X, _, y = clusters(0)
+    with pytest.warns(match="time_limit"):
+        model = UMVP([TSVM(), LogisticRegression()], time_limit=0).fit(X, y)
+    assert [model.learners_["TSVM()"].result_.status, model.baseline_.result_.status] == [
+        "time_limit",
+        "optimal",
+    ]

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils import _safe_indexing, get_tags
 
+from .base import PartlyLabeledMixin
 from .formulations import Labels, NoUnlabeledRowsWarning
 from .formulations.arguments import Array
 from .model_selection import with_missing
@@ -86,22 +87,28 @@ class Learner:
         return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
 
-def fit_learner(estimator: Any, X: Any, labels: Labels, seed: int) -> tuple[Learner, Opinion]:
+def fit_learner(
+    estimator: Any, X: Any, labels: Labels, seed: int, time_limit: float | None = None
+) -> tuple[Learner, Opinion]:
     """Fit a clone, with the unlabeled rows marked as it expects or else left out, and ask it about all rows.
 
-    ``seed`` takes the place of every ``random_state`` that is None.
+    ``seed`` and ``time_limit`` take the place of every ``random_state`` and ``time_limit`` that is None.
     """
-    is_marked = isinstance(estimator, MinusOne)
+    is_marked, defaults = isinstance(estimator, MinusOne), {"random_state": seed, "time_limit": time_limit}
     model = clone(estimator.estimator if is_marked else estimator)
-    given = {(name, name.rpartition("__")[2]): value for name, value in model.get_params().items()}
-    changes = {name: seed for (name, own), value in given.items() if own == "random_state" and value is None}
-    changes |= {name: np.nan for name, own in given if own == "unlabeled"}  # the labels were read already
-    model.set_params(**changes)
+    given = model.get_params()
+    own = {name: name.rpartition("__")[2] for name in given}
+    model.set_params(
+        **{name: defaults[own[name]] for name in given if own[name] in defaults and given[name] is None}
+    )
     X, names = X.tocsr() if sp.issparse(X) else X, labels.classes
 
-    if any(own == "unlabeled" for _, own in given):
+    if markers := [name for name in given if own[name] == "unlabeled"]:
+        y: Any = labels
+        if not isinstance(model, PartlyLabeledMixin):  # a pipeline or a search, which needs a column
+            model, y = model.set_params(**dict.fromkeys(markers, np.nan)), with_missing(labels)
         with warnings.catch_warnings(action="ignore", category=NoUnlabeledRowsWarning):
-            learner = Learner(model.fit(X, with_missing(labels)), names)
+            learner = Learner(model.fit(X, y), names)
     elif is_marked or any(isinstance(each, _READ_MINUS_ONE) for each in _nested(model)):
         names = names if names.dtype.kind in "iu" and names.min() >= 0 else np.arange(len(names))
         learner = Learner(model.fit(X, np.append(names.astype(int), -1)[labels.codes]), names)
@@ -122,6 +129,8 @@ def by_name(estimators: Any, argument: str) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for each in pairs:
         name, estimator = each if isinstance(each, tuple) else (" ".join(repr(each).split()), each)
+        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+            raise ValueError(f"{argument} must hold classifiers such as TSVM(), got {estimator!r}.")
         named[f"{name} #{len(named) + 1}" if name in named else name] = estimator
     return named
 

@@ -18,8 +18,8 @@ from .formulations.arguments import Array, one_of
 from .formulations.safety.measures import NAMES, Accuracy, FMeasure, Ranking, undefined_for
 from .formulations.safety.minimax import read_measure
 from .formulations.safety.weights import read_mixtures
-from .jobs import run_jobs
-from .learners import MinusOne, Opinion, by_name, fit_learner, positive_classes, scores_for
+from .jobs import Deadline, run_jobs
+from .learners import Learner, MinusOne, Opinion, by_name, fit_learner, positive_classes, scores_for
 from .maxent import MaxEnt
 from .relaxed import WellSVM
 from .revisions import NewLabels, NewRanks, confidence, scores_that_give
@@ -54,6 +54,8 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         A function from program to program, for linear constraints on the weights ``program["alpha"]``.
     unlabeled, backend, solver, tolerance, random_state
         As in `TSVM`. The learners keep their own settings, and get a seed if they have none.
+    time_limit
+        Seconds, shared by the learners that have this parameter. The last step always runs to its end.
     n_jobs, verbose
         How many learners joblib fits at once, and whether to show a progress bar.
 
@@ -93,13 +95,14 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         backend: str = "auto",
         solver: str | None = None,
         tolerance: float | None = None,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.learners, self.baseline, self.weights, self.edit = learners, baseline, weights, edit
         self.metric, self.k, self.beta, self.pos_label, self.unlabeled = metric, k, beta, pos_label, unlabeled
-        self.backend, self.solver, self.tolerance = backend, solver, tolerance
+        self.backend, self.solver, self.tolerance, self.time_limit = backend, solver, tolerance, time_limit
         self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
@@ -107,7 +110,7 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
 
         ``side_info`` has one entry per row. ``edit`` finds the unlabeled rows' in ``program.data["side_info"]``.
         """
-        labels = read_labels(y, self.unlabeled)
+        deadline, labels = Deadline(self.time_limit, self.n_jobs), read_labels(y, self.unlabeled)
         validate_data(self, X, skip_check_array=True)
         labels.require_trainable(_num_samples(X))
         labels.warn_if_all_labeled()
@@ -119,7 +122,10 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         learners = learners if len(U) else {}
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
-        jobs = [partial(fit_learner, each, X, labels, seed) for each in (baseline, *learners.values())]
+        jobs = [partial(fit_learner, baseline, X, labels, seed)] + [
+            partial(_fit_in_time, each, X, labels, seed, deadline, len(learners) - position)
+            for position, each in enumerate(learners.values())
+        ]
         (self._baseline, base), *fits = run_jobs(jobs, n_jobs=self.n_jobs, verbose=self.verbose, title="UMVP")
         self._learners = [learner for learner, _ in fits]
         self.classes_, self.baseline_ = labels.classes, self._baseline.model
@@ -253,15 +259,20 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         name = type(measure).__name__ if isinstance(measure, Measure) else str(measure)
         name = name if len(results) == 1 else f"the classes' mean {name}"
         is_simplex = self.weights is None and self.edit is None
-        premise = (
-            "whichever learner is right" if is_simplex else "under all admissible weights of the learners"
-        )
-        why = f"no change was found that raises {name} {premise}"
+        scope = "whichever learner is right" if is_simplex else "under all admissible weights of the learners"
+        why = f"no change was found that raises {name} {scope}"
         if not any(results):
             why = f"the learners give them all one class, so {name} is undefined"
         report = change_report(self.n_changed_, n_unlabeled, why)
+        premise = "if one learner's labels are the true ones" if is_simplex else scope
         gain = f" That raises {name} by at least {100 * self.worst_case_gain_:.3g} points {premise}."
         return report + gain * (self.n_changed_ > 0)
+
+
+def _fit_in_time(
+    learner: Any, X: Any, labels: Labels, seed: int, deadline: Deadline, n_waiting: int
+) -> tuple[Learner, Opinion]:
+    return fit_learner(learner, X, labels, seed, deadline.share(n_waiting))
 
 
 def _ranks(measure: Any) -> bool:
