@@ -3,6 +3,7 @@
 from .entropy import *  # noqa: F403
 from .errors import EditError, TooLargeError
 from .labels import Labels, NoUnlabeledRowsWarning, read_labels
+from .one_class import *  # noqa: F403
 from .program import Program
 from .relaxations import sdp, sdp_rlt, wellsvm
 from .row_weights import with_row_weights

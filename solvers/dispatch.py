@@ -15,7 +15,7 @@ from semicvx.formulations.relaxations.lifted_labels import LiftedLabels
 from semicvx.formulations.relaxations.lifted_scores import LiftedScores
 from semicvx.formulations.relaxations.minimax import Minimax
 
-from . import entropy, safety
+from . import entropy, one_class, safety
 from .annealing import deterministic_annealing
 from .cccp import cccp
 from .conic import SOLVERS
@@ -53,6 +53,7 @@ METHODS: dict[type, dict[str, Method]] = {
     Minimax: {"cuts": solve_wellsvm},
     **entropy.METHODS,
     **safety.METHODS,
+    **one_class.METHODS,
     type(None): {"direct": solve_with_cuts},
 }
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .maxent import MaxEnt as MaxEnt
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
+    from .one_class import BregmanBall as BregmanBall
+    from .one_class import OneClassIB as OneClassIB
     from .preparation import TablePreparation as TablePreparation
     from .relaxed import SDPSVM as SDPSVM
     from .relaxed import WellSVM as WellSVM
@@ -30,10 +32,12 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `semicvx --help` does not wait for cvxpy and numba.
 _HOMES = {
+    "BregmanBall": "one_class",
     "EditError": "formulations",
     "MaxEnt": "maxent",
     "MinusOne": "learners",
     "NoUnlabeledRowsWarning": "formulations",
+    "OneClassIB": "one_class",
     "Program": "formulations",
     "Result": "solvers",
     "S4VM": "s4vm",

@@ -1,0 +1,172 @@
+"""The compiled loops of the one-class solvers.
+
+A ball of weight m whose rows sum to s costs ``sum_i F(x_i) - m F(s / m)``. A row's price is what the ball costs
+with it, less what it costs without it. For L2 and KL that takes only the row's nonzero entries.
+"""
+
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from semicvx.formulations.arguments import Array
+
+from ..native.compiled import compile_loop
+from ..native.rows import OPTIONS, Rows, SparseRows, add_row, row_score
+
+SQUARED, ENTROPY, LOGARITHM = range(3)
+OUTSIDE = -1
+
+_LEAST_CURVATURE = 1e-300
+
+
+class Balls(NamedTuple):
+    """Each row's ball, and what a price needs to know of each ball."""
+
+    kind: int
+    F: Array
+    smoothing: float
+    noise: float  # gains below it are rounding errors
+    labels: Array
+    counts: Array
+    sums: Array  # smoothing included
+    entropies: Array  # s log s, entry by entry
+    totals: Array  # by kind: ||s||^2, sum(s) or sum(log s)
+
+
+def row_entries(rows: Rows, i: int) -> Any:
+    """The columns and the values of row i. For compiled code only."""
+    raise NotImplementedError
+
+
+@overload(row_entries, jit_options=OPTIONS, strict=False)
+def _row_entries(rows: Any, i: Any) -> Any:
+    def sparse(rows: Any, i: int) -> Any:
+        first, last = rows.indptr[i], rows.indptr[i + 1]
+        return rows.indices[first:last], rows.data[first:last]
+
+    def dense(rows: Any, i: int) -> Any:
+        return range(rows.matrix.shape[1]), rows.matrix[i]
+
+    return sparse if rows.instance_class is SparseRows else dense
+
+
+@compile_loop
+def price(rows: Rows, balls: Balls, i: int, ball: int) -> float:
+    sign = -1 if balls.labels[i] == ball else 1
+    m, after = balls.counts[ball] + balls.smoothing, (balls.counts[ball] + sign) + balls.smoothing
+    if m == 0 or after == 0:
+        return 0.0
+    s, total = balls.sums[ball], balls.totals[ball]
+    if balls.kind == SQUARED:
+        return (balls.F[i] - row_score(rows, i, s) / m + total / (2 * m * m)) * m / after
+    columns, values = row_entries(rows, i)
+    change = row_sum = 0.0
+    k = 0
+    for j in columns:
+        x = sign * values[k]
+        k += 1
+        if balls.kind == LOGARITHM:
+            change += log(s[j] + x)
+        elif x != 0:
+            change += (s[j] + x) * log(s[j] + x) - balls.entropies[ball, j]
+            row_sum += x
+    if balls.kind == LOGARITHM:
+        change = after * (len(s) * log(after) - change) - m * (len(s) * log(m) - total)
+    else:
+        change += total * log(m) - (total + row_sum) * log(after) - row_sum
+    return balls.F[i] - sign * change
+
+
+@compile_loop
+def move(rows: Rows, balls: Balls, i: int, target: int) -> None:
+    for ball, sign in ((balls.labels[i], -1), (target, 1)):
+        if ball == OUTSIDE:
+            continue
+        s = balls.sums[ball]
+        balls.counts[ball] += sign
+        if balls.kind == SQUARED:
+            balls.totals[ball] += 2 * (sign * row_score(rows, i, s) + balls.F[i])
+        add_row(rows, i, sign, s)
+        if balls.kind == SQUARED:
+            continue
+        if balls.kind == LOGARITHM:
+            balls.totals[ball] = 0.0
+        columns, values = row_entries(rows, i)
+        k = 0
+        for j in columns:
+            if balls.kind == LOGARITHM:
+                balls.totals[ball] += log(s[j])
+            elif values[k] != 0:
+                balls.totals[ball] += sign * values[k]
+                balls.entropies[ball, j] = s[j] * log(s[j])
+            k += 1
+    balls.labels[i] = target
+
+
+@compile_loop
+def sweep(rows: Rows, balls: Balls, order: Array, K: float, prices: Array, targets: Array) -> int:
+    """Move each row to where it is cheapest, and count the moves. Note each row's best ball and its price.
+
+    If K is NaN, no row enters or leaves.
+    """
+    n_moves = 0
+    for i in order:
+        here, paid, prices[i] = balls.labels[i], K, np.inf
+        for ball in range(len(balls.counts)):
+            offer = price(rows, balls, i, ball)
+            if ball == here:
+                paid = offer
+            if offer < prices[i]:
+                prices[i], targets[i] = offer, ball
+        target, offer = (OUTSIDE, K) if prices[i] > K else (targets[i], prices[i])
+        if offer < paid - balls.noise:
+            move(rows, balls, i, target)
+            n_moves += 1
+    return n_moves
+
+
+@compile_loop
+def swap(rows: Rows, balls: Balls, leaving: Array, entering: Array, targets: Array) -> int:
+    """Exchange each pair of rows if that lowers the cost, and count the exchanges."""
+    n_swaps = 0
+    for pair in range(len(leaving)):
+        i, j = leaving[pair], entering[pair]
+        here = balls.labels[i]
+        saved = price(rows, balls, i, here)
+        move(rows, balls, i, np.int64(OUTSIDE))
+        is_better = price(rows, balls, j, targets[j]) < saved - balls.noise
+        move(rows, balls, j if is_better else i, targets[j] if is_better else here)
+        n_swaps += is_better
+    return n_swaps
+
+
+@compile_loop
+def pair_ascent(Q: Array, slopes: Array, a: Array, cap: float, slack: float, max_steps: int) -> None:
+    """Maximize a quadratic with Hessian -Q and these slopes at ``a``, within ``[0, cap]`` and at a fixed sum.
+
+    Each step moves weight between the pair that gains most (Fan, Chen and Lin, JMLR 2005).
+    """
+    diagonal = np.empty(len(a))
+    for k in range(len(a)):
+        diagonal[k] = Q[k, k]
+    for _ in range(max_steps):
+        i, highest = 0, -np.inf
+        for k in range(len(a)):
+            if slopes[k] > highest and a[k] < cap:
+                i, highest = k, slopes[k]
+        j, best, step = -1, 0.0, 0.0
+        for k in range(len(a)):
+            rise = highest - slopes[k]
+            if rise > slack and a[k] > 0:
+                ratio = rise / max(diagonal[i] + diagonal[k] - 2 * Q[i, k], _LEAST_CURVATURE)
+                if rise * ratio > best:
+                    j, best, step = k, rise * ratio, ratio
+        if j < 0:
+            return
+        room = cap - a[i]
+        step = min(step, room, a[j])
+        a[i], a[j] = cap if step == room else a[i] + step, a[j] - step
+        for k in range(len(a)):
+            slopes[k] -= step * (Q[i, k] - Q[j, k])
