@@ -106,11 +106,28 @@ def solve(
         raise TypeError(f"solve takes a program from semicvx.formulations, got {type(program).__name__}.")
     methods = METHODS[type(program.family)]
     method = next(iter(methods)) if method is None else one_of("method", method, methods)
-    if backend == "native" and solver is not None:
-        raise ValueError(f'solver={solver!r} belongs to backend="cvxpy", and backend="native" was asked for.')
     if options:
         _require_known(options, method, methods[method])
-    settings = Settings(
+    settings = read_settings(backend, solver, tolerance, time_limit, warm_start, random_state)
+    try:
+        result = methods[method](program, settings, **options)
+    except NoSolution as failure:
+        result = Result(failure.status, message=str(failure))
+    return replace(result, method=method, seconds=settings.elapsed)
+
+
+def read_settings(
+    backend: str = "auto",
+    solver: str | None = None,
+    tolerance: float | None = None,
+    time_limit: float | None = None,
+    warm_start: bool = True,
+    random_state: Any = 0,
+) -> Settings:
+    """Check the arguments of `solve` that every method takes, and start the clock."""
+    if backend == "native" and solver is not None:
+        raise ValueError(f'solver={solver!r} belongs to backend="cvxpy", and backend="native" was asked for.')
+    return Settings(
         backend=one_of("backend", backend, BACKENDS),
         solver=None if solver is None else one_of("solver", str(solver).upper(), SOLVERS),
         tolerance=None if tolerance is None else positive("tolerance", tolerance),
@@ -118,11 +135,6 @@ def solve(
         warm_start=warm_start,
         rng=np.random.default_rng(random_state),
     )
-    try:
-        result = methods[method](program, settings, **options)
-    except NoSolution as failure:
-        result = Result(failure.status, message=str(failure))
-    return replace(result, method=method, seconds=settings.elapsed)
 
 
 def _require_known(options: dict[str, Any], name: str, method: Method) -> None:

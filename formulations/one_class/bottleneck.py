@@ -76,7 +76,8 @@ def one_class_ib(
         return cp.reshape(F, (n_rows, 1), "C") + points.conjugate(theta) - X @ points.shifted(theta).T
 
     def information() -> cp.Expression:
-        within = cp.sum(cp.rel_entr(q, cp.sum(q, axis=0 if balls else None) / n))
+        shares = cp.broadcast_to(cp.sum(q, axis=0) / n, q.shape) if balls else cp.sum(q) / n
+        within = cp.sum(cp.rel_entr(q, shares))
         beyond = cp.sum(cp.rel_entr(1 - inside, 1 - cp.sum(q) / n))
         return (within + beyond) / (cp.Constant(beta, "beta") * n)
 

@@ -84,8 +84,10 @@ def _degeneracy(task: Bottleneck, sizes: Array, D: Array) -> str:
     fault = "is empty" if sizes.min() < 0.5 else "holds a single row, which says nothing about the others"
     if task.K is None:
         return f"{subject} {fault}. Raise fraction{', or use fewer balls' * (len(sizes) > 1)}."
+    if task.beta is not None:
+        return f"{subject} {fault}. Raise K or beta (an estimator's sharpness), or give fraction= instead."
     tenth = boundary(D.min(axis=0), max(task.points.n // 10, 2))
     return (
-        f"{subject} {fault}. Raise K (it is {task.K:.3g}, and a tenth of the rows lie within {tenth:.3g})"
-        f"{', sharpen the memberships' * (task.beta is not None)} or give fraction= instead."
+        f"{subject} {fault}. Raise K (it is {task.K:.3g}, and a tenth of the rows lie within {tenth:.3g}), "
+        "or give fraction= instead."
     )

@@ -166,6 +166,9 @@ def _solve_declared(program: Program, family: Ball, settings: Settings) -> Resul
         w = space.divergence.centre(solved[name])
         conjugate = space.conjugate(cp.Constant(solved[name])).value
         found = {"w": w, "theta": solved[name], "D": space.distances((w - space.origin)[None])[0]}
-    if len(multipliers := result.duals.get("cover", ())) == 1:
-        found["a"] = multipliers[0]
+    if not program.changes_from(family.built_in):
+        (found["a"],) = result.duals["cover"]
+    elif isinstance(space, Features):  # an edit can move the centre away from the multipliers' mean
+        axes = space.principal_axes
+        found["a"] = axes @ (solved["w"][: axes.shape[1]] / (axes**2).sum(axis=0))
     return replace(result, variables=found | solved | {"radius": solved["rho"] + conjugate})

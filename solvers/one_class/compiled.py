@@ -35,21 +35,28 @@ class Balls(NamedTuple):
     totals: Array  # by kind: ||s||^2, sum(s) or sum(log s)
 
 
-def row_entries(rows: Rows, i: int) -> Any:
-    """The columns and the values of row i. For compiled code only."""
+def row_values(rows: Rows, i: int) -> Array:
+    """The stored entries of row i. For compiled code only."""
     raise NotImplementedError
 
 
-@overload(row_entries, jit_options=OPTIONS, strict=False)
-def _row_entries(rows: Any, i: Any) -> Any:
-    def sparse(rows: Any, i: int) -> Any:
-        first, last = rows.indptr[i], rows.indptr[i + 1]
-        return rows.indices[first:last], rows.data[first:last]
+def column(rows: Rows, i: int, k: int) -> int:
+    """The column of the k-th of those. For compiled code only."""
+    raise NotImplementedError
 
-    def dense(rows: Any, i: int) -> Any:
-        return range(rows.matrix.shape[1]), rows.matrix[i]
 
-    return sparse if rows.instance_class is SparseRows else dense
+@overload(row_values, jit_options=OPTIONS, inline="always", strict=False)
+def _row_values(rows: Any, i: Any) -> Any:
+    if rows.instance_class is SparseRows:
+        return lambda rows, i: rows.data[rows.indptr[i] : rows.indptr[i + 1]]
+    return lambda rows, i: rows.matrix[i]
+
+
+@overload(column, jit_options=OPTIONS, inline="always", strict=False)
+def _column(rows: Any, i: Any, k: Any) -> Any:
+    if rows.instance_class is SparseRows:
+        return lambda rows, i, k: rows.indices[rows.indptr[i] + np.uint64(k)]
+    return lambda rows, i, k: k
 
 
 @compile_loop
@@ -61,12 +68,10 @@ def price(rows: Rows, balls: Balls, i: int, ball: int) -> float:
     s, total = balls.sums[ball], balls.totals[ball]
     if balls.kind == SQUARED:
         return (balls.F[i] - row_score(rows, i, s) / m + total / (2 * m * m)) * m / after
-    columns, values = row_entries(rows, i)
+    values = row_values(rows, i)
     change = row_sum = 0.0
-    k = 0
-    for j in columns:
-        x = sign * values[k]
-        k += 1
+    for k in range(len(values)):
+        j, x = column(rows, i, k), sign * values[k]
         if balls.kind == LOGARITHM:
             change += log(s[j] + x)
         elif x != 0:
@@ -93,15 +98,14 @@ def move(rows: Rows, balls: Balls, i: int, target: int) -> None:
             continue
         if balls.kind == LOGARITHM:
             balls.totals[ball] = 0.0
-        columns, values = row_entries(rows, i)
-        k = 0
-        for j in columns:
+        values = row_values(rows, i)
+        for k in range(len(values)):
+            j = column(rows, i, k)
             if balls.kind == LOGARITHM:
                 balls.totals[ball] += log(s[j])
             elif values[k] != 0:
                 balls.totals[ball] += sign * values[k]
                 balls.entropies[ball, j] = s[j] * log(s[j])
-            k += 1
     balls.labels[i] = target
 
 

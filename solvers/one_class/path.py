@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from inspect import signature
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.one_class import with_cost
 from semicvx.formulations.one_class.blocks import bottleneck_of
 from semicvx.formulations.one_class.records import Bottleneck
@@ -20,17 +23,22 @@ from .starts import SAMPLED_ROWS
 
 _MOST_SWEEPS = 6
 _SEEDED_COSTS = 3
+_SMALLEST_SHARE, _FEWEST_ROWS = 0.01, 3
 
 
-def cost_path(program: Program, costs: Iterable[float], **settings: Any) -> list[Result]:
-    """Solve a `one_class_ib` program for each cost K, keeping its edits. The results are in the order given.
+def cost_path(
+    program: Program, costs: int | Iterable[float] = 20, method: str = "auto", **settings: Any
+) -> list[Result]:
+    """Solve a `one_class_ib` program for each cost K, keeping its edits. Each result holds its ``"K"``.
 
     The best sets are not nested, and can jump. Each set's objective is a line in K, so every set found is a
     start wherever it beats the set there, in sweeps up and down the path.
 
     Parameters
     ----------
-    **settings
+    costs
+        The values of K, in any order, or how many to choose between a ball of 1% of the rows and one of all.
+    method, **settings
         Those of `solve`. ``time_limit`` is for the whole path.
 
     Examples
@@ -40,40 +48,65 @@ def cost_path(program: Program, costs: Iterable[float], **settings: Any) -> list
     >>> [int(result["q"].sum()) for result in cost_path(program, [0.1, 1.0, 100.0])]
     [2, 3, 4]
     """
-    from ..dispatch import read_settings, solve  # which imports this package for its table of methods
+    from ..dispatch import read_settings  # which imports this package for its table of methods
 
+    shared = {name: settings[name] for name in signature(read_settings).parameters if name in settings}
+    clock, single, D = read_settings(**shared), replace(bottleneck_of(with_cost(program, 1)), n_balls=1), None
+    if not isinstance(costs, Iterable):
+        count, D = whole("costs, unless it lists the values of K,", costs), start_distances(single, [], clock)
+        costs = _spanning_costs(D, count)
     programs = [with_cost(program, K) for K in costs]
     tasks = [bottleneck_of(each) for each in programs]
     order = sorted(range(len(tasks)), key=lambda position: tasks[position].K or 0.0)
-    shared = {name: settings.pop(name) for name in read_settings.__kwdefaults__ or () if name in settings}
-    clock = read_settings(**shared)
-    if tasks and is_sequential(program, clock) and clock.warm_start and not settings:
-        solutions = _pooled(tasks, order, clock)
+    is_pooled = method in ("auto", "sequential") and clock.warm_start and len(shared) == len(settings)
+    if tasks and is_pooled and is_sequential(program, clock):
+        solutions = _pooled(tasks, order, D, clock)
         results = [hard_result(task, solutions[position]) for position, task in enumerate(tasks)]
-        return [replace(result, method="sequential", seconds=clock.elapsed) for result in results]
+        results = [replace(result, method="sequential", seconds=clock.elapsed) for result in results]
+    else:
+        results = _one_by_one(programs, order, method, clock, settings)
+    return [
+        replace(result, variables={**result.variables, "K": np.array(task.K)}) if result.variables else result
+        for result, task in zip(results, tasks, strict=True)
+    ]
 
-    def solved(position: int, **start: Result) -> Result:
-        limit = {"time_limit": max(clock.remaining, 0)} if clock.time_limit < np.inf else {}
-        return solve(programs[position], **(shared | limit), **settings, **start)
+
+def _spanning_costs(D: Array, count: int) -> Array:
+    """The radii of the tightest of these centres' balls, for sizes in geometric steps."""
+    n = D.shape[1]
+    ranks = np.geomspace(min(max(_SMALLEST_SHARE * n, _FEWEST_ROWS), n), n, count) - 1
+    radii = np.interp(ranks, np.arange(n), np.sort(D, axis=1).min(axis=0))
+    radii[-1] = 1.01 * D.max(axis=1).min() if count > 1 else radii[-1]
+    return np.unique(radii[radii > 0]) if radii.any() else np.ones(1)
+
+
+def _one_by_one(
+    programs: list[Program], order: list[int], method: str, clock: Settings, settings: dict[str, Any]
+) -> list[Result]:
+    """Each cost on its own, and then from its neighbours' solutions."""
+    from ..dispatch import solve
+
+    def solved(position: int, **start: Any) -> Result:
+        limit: Any = {"time_limit": max(clock.remaining, 0)} if clock.time_limit < np.inf else {}
+        return solve(programs[position], method, **settings | limit | start)
 
     results = [solved(position) for position in range(len(programs))]
-    if clock.warm_start and settings.get("method") != "exact":
-        for direction in (order, order[::-1]):
-            for before, position in zip(direction, direction[1:], strict=False):
-                if results[before].variables and results[position].variables and not clock.expired:
-                    rivals = results[position], solved(position, start=results[before])
-                    results[position] = min(
-                        rivals, key=lambda each: np.inf if each.value is None else each.value
-                    )
+    for direction in (order, order[::-1]) if clock.warm_start and method != "exact" else ():
+        for before, position in pairwise(direction):
+            if results[before].variables and results[position].variables and not clock.expired:
+                rivals = results[position], solved(position, start=results[before])
+                results[position] = min(rivals, key=lambda each: np.inf if each.value is None else each.value)
     return results
 
 
-def _pooled(tasks: list[Bottleneck], order: list[int], settings: Settings) -> dict[int, Solution]:
+def _pooled(
+    tasks: list[Bottleneck], order: list[int], D: Array | None, settings: Settings
+) -> dict[int, Solution]:
     """Large inputs share one set of starts among all costs. Small ones can afford a search at each."""
     first, best = tasks[0], dict[int, Solution]()
     if first.n_balls == 1 and first.points.n > SAMPLED_ROWS:
         seeded = [tasks[position].K or 0.0 for position in order[:: -(-len(order) // _SEEDED_COSTS)]]
-        D = start_distances(first, seeded, settings)
+        D = start_distances(first, seeded, settings) if D is None else D
         for position in order:
             task = tasks[position]
             best[position] = found = descend(task, ranked_starts(task, D)[0], settings)

@@ -143,7 +143,7 @@ class _Mover:
             return n_moves
         # At a fixed size, the costliest rows inside are paired with the cheapest outside.
         is_inside = balls.labels[order] != OUTSIDE
-        belongs = smallest(prices[order], np.count_nonzero(is_inside))
+        belongs = smallest(prices[order], int(is_inside.sum()))
         leaving, entering = order[is_inside & ~belongs], order[belongs & ~is_inside]
         leaving, entering = leaving[np.argsort(-prices[leaving])], entering[np.argsort(prices[entering])]
         return n_moves + swap(self.rows, balls, leaving, entering, self.targets)

@@ -57,7 +57,7 @@ def promising_sets(
     ]
     for K in costs:
         seed = np.minimum(D, K).sum(axis=1).argmin()
-        sets.append(smallest(D[seed], max(np.count_nonzero(D[seed] < K), 1))[None])
+        sets.append(smallest(D[seed], int(np.count_nonzero(D[seed] < K)) or 1)[None])
     members = np.concatenate(sets)
     counts = np.full(len(members), size) if size else np.rint(members.sum(axis=1) * n / n_sampled)
     return whole.centres(members), counts.astype(int)
@@ -82,7 +82,7 @@ def _seed_distances(sample: Points, seeds: Array, settings: Settings) -> Array:
 
 def _spread_out(D: Array, costs: Array, size: int, count: int) -> Array:
     """The neighbourhoods of the cheapest seeds, with those last that mostly repeat a cheaper one."""
-    covered, fresh, repeats = np.zeros(D.shape[1], dtype=bool), [], []
+    covered, fresh, repeats = np.zeros(D.shape[1], dtype=bool), list[Array](), list[Array]()
     for seed in np.argsort(costs)[:_SEEDS]:
         members = smallest(D[seed], size)
         if not fresh or np.count_nonzero(members & covered) < 0.8 * size:

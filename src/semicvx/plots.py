@@ -64,3 +64,21 @@ def plot_trace(result: Result, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="round", ylabel="value")
     ax.legend(frameon=False)
     return ax
+
+
+def plot_path(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """A table of `OneClassIB.path`: the share of rows inside along K, and the share that left at each step.
+
+    A plateau is a cluster. Where many rows leave, the ball has jumped.
+    """
+    ax = ax or plt.subplots(figsize=(6, 3.5), layout="constrained")[1]
+    table = table.sort_values("K")
+    inside, costs = np.stack(list(table["inside"])), table["K"].to_numpy()
+    shares = 100 * inside.mean(axis=1)
+    lost = 100 * (inside[:-1] & ~inside[1:]).mean(axis=1)
+    ax.plot(costs, shares, "o-", color=BLUE, markersize=4, label="inside")
+    ax.plot(costs[1:], lost, "x--", color=ORANGE, markersize=4, label="left since the K before")
+    ax.set(xlabel="K, the cost of a row outside", ylabel="% of the rows")
+    ax.set_xscale("log" if costs[-1] > 10 * costs[0] else "linear")
+    ax.legend(frameon=False)
+    return ax

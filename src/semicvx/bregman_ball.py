@@ -1,0 +1,140 @@
+"""The convex ball as an outlier detector."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.extmath import row_norms
+
+from .base import apply_edit, require_solved
+from .detector import Detector
+from .formulations import EditError, Program
+from .formulations.arguments import Array
+from .formulations.one_class import Divergence, bregman_ball
+from .formulations.one_class.points import Points, points_of
+from .formulations.one_class.records import Ball
+from .solvers import solve
+
+_PASSED_ON = ("nu", "fraction", "divergence", "smoothing", "kernel", "gamma", "degree", "coef0")
+_KERNEL_ENTRIES_PER_BATCH = 2**22
+_BOUNDARY_SLACK = 1e-6  # an optimum has rows on the boundary, which a solver places only to its tolerance
+
+
+class BregmanBall(Detector):
+    """The smallest ball around most rows: `formulations.bregman_ball`, which for "l2" is SVDD.
+
+    It is convex, and solved with a certificate. Every row outside pulls on the centre, so a small ball sits near
+    the mean of all rows, wherever the clusters are: use `OneClassIB` for those.
+
+    Parameters
+    ----------
+    nu, fraction
+        The largest share of rows outside, or the least share inside. With neither, ``nu`` is 0.1.
+    divergence, smoothing, kernel, gamma, degree, coef0
+        As in `formulations.bregman_ball`. A precomputed kernel needs the same ``k(x, x)`` for all rows, new ones too.
+    edit
+        A function from program to program, applied to the primal before solving.
+    backend, solver, tolerance, time_limit
+        As in `solve`.
+
+    Attributes
+    ----------
+    centres_
+        The centre, as one row. With a kernel, ``dual_coef_`` weights the training rows ``support_`` instead.
+    radius_, offset_
+        The largest divergence inside, and its negative.
+    labels_
+        0 for each training row inside, and -1 outside.
+    result_
+        The `Result`.
+
+    Examples
+    --------
+    >>> BregmanBall(nu=0.3).fit([[0.0], [0.5], [1.0], [1.5], [2.0]]).predict([[1.2], [9.0]]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        nu: float | None = None,
+        *,
+        fraction: float | None = None,
+        divergence: str | Divergence = "l2",
+        smoothing: float | None = None,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        edit: Callable[[Program], Program] | None = None,
+        backend: str = "auto",
+        solver: str | None = None,
+        tolerance: float | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self.nu = nu
+        self.fraction = fraction
+        self.divergence = divergence
+        self.smoothing = smoothing
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.edit = edit
+        self.backend = backend
+        self.solver = solver
+        self.tolerance = tolerance
+        self.time_limit = time_limit
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _fit(self, X: Any, side_info: Any) -> None:
+        if self.kernel == "linear":
+            X = points_of(X, self.divergence, self.smoothing)
+        program = bregman_ball(X, **{name: getattr(self, name) for name in _PASSED_ON})
+        assert isinstance(program.family, Ball)
+        space = program.family.space
+        if self.kernel == "precomputed" and np.ptp(own := space.X.diagonal()) > 1e-6 * own.max():
+            raise ValueError(
+                'With kernel="precomputed", a new row\'s k(x, x) is unknown, so it must be the same for all rows. '
+                "Normalize the kernel, or solve formulations.bregman_ball for the training rows alone."
+            )
+        result = solve(apply_edit(self.edit, program, side_info, space.X.shape[0]), **self._solver_settings())
+        require_solved([result])
+        if "radius" not in result.variables:
+            raise EditError("The edit leaves the ball without a centre or a radius.")
+        for name in ("centres_", "support_", "dual_coef_"):  # of a fit with another kernel
+            self.__dict__.pop(name, None)
+        self.result_, D = result, result["D"]
+        self.radius_ = float(result["radius"] + _BOUNDARY_SLACK * (abs(result["radius"]) or D.mean()))
+        self.labels_ = np.where(self.radius_ >= D, 0, -1)
+        if (size := np.count_nonzero(self.labels_ == 0)) < 2:
+            fault = "holds a single row" if size else "is empty"
+            warnings.warn(f"The ball {fault}. Lower nu, or raise fraction.", UserWarning, stacklevel=3)
+        if isinstance(space, Points):
+            self.centres_, self._space = result["w"][None], space.take(np.arange(0))
+            return
+        a = result["a"]
+        self.support_, self._kernel = np.flatnonzero(a), space.kernel
+        self.dual_coef_, self._vectors = (
+            a[self.support_],
+            None if self.kernel == "precomputed" else X[self.support_],
+        )
+        # The factor of an edited program has a constant feature, which cancels only if the weights sum to 1.
+        self._constant = (a @ space.gram @ a + (1 - a.sum()) ** 2) / 2
+        self._own = float(space.gram.diagonal().mean())
+
+    def _distance(self, X: Any) -> Array:
+        if hasattr(self, "centres_"):
+            return self._space.like(X).distances(self.centres_ - self._space.origin)[0]
+        kernel, own, similarity = self._kernel, self._own, np.empty(X.shape[0])
+        for rows in gen_batches(X.shape[0], _KERNEL_ENTRIES_PER_BATCH // len(self.support_) + 1):
+            block = X[rows][:, self.support_] if self._vectors is None else kernel(X[rows], self._vectors)
+            similarity[rows] = block @ self.dual_coef_
+        if kernel.name == "poly":
+            own = (kernel.gamma * row_norms(X, squared=True) + kernel.coef0) ** kernel.degree
+        return np.maximum(own / 2 - similarity + self._constant, 0)
