@@ -31,6 +31,7 @@ _PAIR_WORK = 2 * 10**7  # entries that pair steps touch between two looks at the
 _HALVINGS = 50
 _MEMORY = 8  # a gradient step must beat the worst of this many values
 _ROUNDING = 1e-13
+_LEAST_STIFFNESS = 1e-3  # relative to the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,8 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
     cap, tolerance = min(1 / family.n_outside, 1.0), settings.tolerance or CONVEX_TOLERANCE
     point, trace = _at(space, np.full(n, 1 / n)), list[Round]()
     noise = _ROUNDING * np.abs(space.F if isinstance(space, Points) else space.gram.diagonal()).mean()
-    step = cap / (point.D.std() or 1.0)
+    metric = _metric(space, point)
+    step, best = cap * float(np.median(metric)) / (point.D.std() or 1.0), (np.inf, point)
     if isinstance(space, Features):  # pair steps from a vertex have the fewest rows to move
         point = _at(space, np.clip(1 - cap * np.argsort(np.argsort(-point.D)), 0, cap))
     while True:
@@ -74,10 +76,11 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
             {"round": len(trace), "objective": primal, "bound": point.dual, "seconds": settings.elapsed}
         )
         gap = primal - point.dual
+        best = (primal, point) if primal < best[0] else best
         if gap <= tolerance * primal + noise:
             return point, "optimal", tuple(trace)
         if settings.expired or len(trace) == max_rounds:
-            return point, "time_limit" if settings.expired else "iteration_limit", tuple(trace)
+            return best[1], "time_limit" if settings.expired else "iteration_limit", tuple(trace)
 
         is_unsettled = np.where(radius < point.D, point.a < cap, point.a > 0)
         slack = max(0.01 * gap, 0.1 * tolerance * primal)
@@ -85,7 +88,7 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
             urgency = np.where(is_unsettled, -1, np.abs(point.D - radius))
             target, floor = _newton_target(space, point, urgency, cap, slack), point.dual
         else:
-            target = _project(point.a + step * (point.D - radius), cap)
+            target = _project(point.a, step * (point.D - radius), metric, cap)
             floor = min(each["bound"] for each in trace[-_MEMORY:])
         for _ in range(_HALVINGS):
             if (moved := _at(space, target)).dual >= floor - noise:
@@ -95,7 +98,8 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
         if not change.any():
             return point, "inaccurate", tuple(trace)
         curvature = change @ (point.D - moved.D)
-        point, step = moved, change @ change / curvature if curvature > 0 else 2 * step
+        point, metric = moved, _metric(space, moved)
+        step = change @ (metric * change) / curvature if curvature > 0 else 2 * step
 
 
 def _at(space: Points | Features, a: Array) -> _Iterate:
@@ -116,11 +120,24 @@ def _primal(family: Ball, point: _Iterate) -> tuple[float, float]:
     )
 
 
-def _project(a: Array, cap: float) -> Array:
-    """The nearest point with entries in [0, cap] that sum to 1."""
-    ends = a.min() - cap, a.max()
-    shift = brentq(lambda shift: np.clip(a - shift, 0, cap).sum() - 1, *ends, xtol=1e-16 * cap, maxiter=1000)
-    return np.clip(a - shift, 0, cap)
+def _metric(space: Points | Features, point: _Iterate) -> Any:
+    """The dual's curvature along each row's weight. Under KL, rows with rare words are far stiffer than others."""
+    if isinstance(space, Features) or not (space.smoothing and space.divergence.is_infinite_at_zero):
+        return 1.0
+    X, curvature = space.X, space.divergence.curvature(point.centre)
+    stiffness = X.power(2) @ curvature if sp.issparse(X) else np.einsum("ij,ij,j->i", X, X, curvature)
+    return np.maximum(stiffness, _LEAST_STIFFNESS * stiffness.mean())
+
+
+def _project(a: Array, push: Array, metric: Any, cap: float) -> Array:
+    """The nearest point to ``a + push / metric``, in that metric, with entries in [0, cap] that sum to 1."""
+    moment = a * metric + push
+
+    def shifted(shift: float) -> Array:
+        return np.clip((moment - shift) / metric, 0, cap)
+
+    ends, accuracy = (np.min(moment - 2 * cap * metric), moment.max()), 1e-16 * cap * np.min(metric)
+    return shifted(brentq(lambda shift: shifted(shift).sum() - 1, *ends, xtol=accuracy, maxiter=1000))
 
 
 def _newton_target(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from semicvx.formulations.arguments import Array
 from semicvx.formulations.errors import EditError, TooLargeError
 from semicvx.formulations.one_class.blocks import bottleneck_of, read_edits
 from semicvx.formulations.one_class.mixed_integer import one_class_mip
@@ -59,11 +60,12 @@ def sequential(
             'method="sequential" needs the hard limit, a built-in divergence and the native back end. Use '
             'method="alternate".'
         )
-    return hard_result(task, best_solution(task, settings, start, n_init, max_rounds))
+    solution = best_solution(task, settings, start, n_init, max_rounds)
+    return hard_result(task, solution, task.points.distances(solution.centres))
 
 
-def hard_result(task: Bottleneck, solution: Solution) -> Result:
-    D, trace = task.points.distances(solution.centres), solution.trace
+def hard_result(task: Bottleneck, solution: Solution, D: Array) -> Result:
+    trace = solution.trace
     return result_of(
         task, solution.q, solution.centres, D, solution.status, trace=trace, iterations=len(trace)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from inspect import signature
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from semicvx.formulations.program import Program
 from ..result import Result
 from ..settings import Settings
 from .methods import hard_result, is_sequential
-from .search import best_solution, ranked_starts, start_distances
+from .search import best_solution, descend_from, ranked_starts, start_distances
 from .sequential import Solution, descend
 from .starts import SAMPLED_ROWS
 
@@ -61,7 +61,9 @@ def cost_path(
     is_pooled = method in ("auto", "sequential") and clock.warm_start and len(shared) == len(settings)
     if tasks and is_pooled and is_sequential(program, clock):
         solutions = _pooled(tasks, order, D, clock)
-        results = [hard_result(task, solutions[position]) for position, task in enumerate(tasks)]
+        D = single.points.distances(np.concatenate([solution.centres for solution in solutions]))
+        each = zip(tasks, solutions, np.split(D, len(tasks)), strict=True)
+        results = list(starmap(hard_result, each))
         results = [replace(result, method="sequential", seconds=clock.elapsed) for result in results]
     else:
         results = _one_by_one(programs, order, method, clock, settings)
@@ -99,18 +101,17 @@ def _one_by_one(
     return results
 
 
-def _pooled(
-    tasks: list[Bottleneck], order: list[int], D: Array | None, settings: Settings
-) -> dict[int, Solution]:
+def _pooled(tasks: list[Bottleneck], order: list[int], D: Array | None, settings: Settings) -> list[Solution]:
     """Large inputs share one set of starts among all costs. Small ones can afford a search at each."""
     first, best = tasks[0], dict[int, Solution]()
     if first.n_balls == 1 and first.points.n > SAMPLED_ROWS:
         seeded = [tasks[position].K or 0.0 for position in order[:: -(-len(order) // _SEEDED_COSTS)]]
         D = start_distances(first, seeded, settings) if D is None else D
+        last = D[:0]
         for position in order:
-            task = tasks[position]
-            best[position] = found = descend(task, ranked_starts(task, D)[0], settings)
-            D = np.vstack([D[: len(D) - (position != order[0])], task.points.distances(found.centres)])
+            (start, *_) = ranked_starts(tasks[position], [*D, *last])
+            best[position] = found = descend_from(tasks[position], start, settings)
+            last = last if found.prices is None else found.prices[None]
     else:
         step = 1 if first.points.n <= SAMPLED_ROWS else -(-len(order) // _SEEDED_COSTS)
         best = {position: best_solution(tasks[position], settings) for position in order[::step]}
@@ -121,7 +122,7 @@ def _pooled(
             task = tasks[position]
             rival = min(best.values(), key=lambda solution: solution.cost(task.K))
             if position not in best or rival.cost(task.K) < best[position].cost(task.K):
-                best[position] = descend(task, rival.q, settings)
+                best[position] = descend(task, rival.q, settings, prices=rival.prices)
         if best == before:
             break
-    return best
+    return [best[position] for position in range(len(tasks))]

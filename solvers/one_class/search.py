@@ -10,7 +10,7 @@ from semicvx.formulations.one_class.records import Bottleneck
 
 from ..result import Result
 from ..settings import Settings
-from .assignment import hard_memberships
+from .assignment import hard_memberships, smallest
 from .sequential import MAX_ROUNDS, Solution, descend
 from .starts import SAMPLED_ROWS, concentrate, promising_sets
 
@@ -29,10 +29,10 @@ def best_solution(
     found = []
     for _ in range(n_init if start is None else 1):
         if start is not None:
-            starts = [hard_memberships(task, task.points.distances(centres_of(task, start)))]
+            starts = [task.points.distances(centres_of(task, start))]
         else:
             starts = _finalists(task, settings) if task.n_balls == 1 else _peelings(task, settings)
-        found += [descend(task, q, settings, max_rounds) for q in starts]
+        found += [descend_from(task, D, settings, max_rounds) for D in starts]
         if settings.expired:
             break
     best = min(found, key=lambda solution: solution.cost(task.K))
@@ -59,11 +59,22 @@ def start_distances(task: Bottleneck, costs: Sequence[float], settings: Settings
     return concentrate(points, D, counts)[1] if is_large and not settings.expired else D
 
 
-def ranked_starts(task: Bottleneck, D: Array) -> list[Array]:
-    """The distinct sets that these centres attract, the cheapest first."""
-    sets = [hard_memberships(task, row[None]) for row in D]
-    costs = [(row - (task.K or 0)) @ q[0] for row, q in zip(D, sets, strict=True)]
-    return [sets[position] for position in np.unique(costs, return_index=True)[1]]
+def descend_from(task: Bottleneck, D: Array, settings: Settings, max_rounds: int = MAX_ROUNDS) -> Solution:
+    """From the sets that some centres attract, given the distances from them."""
+    return descend(task, hard_memberships(task, D), settings, max_rounds, D.min(axis=0))
+
+
+def ranked_starts(task: Bottleneck, D: Array | list[Array]) -> list[Array]:
+    """The distances from those of these centres that attract distinct sets, the cheapest first."""
+    costs = [cost_around(task, row) for row in D]
+    return [D[position][None] for position in np.unique(costs, return_index=True)[1]]
+
+
+def cost_around(task: Bottleneck, distances: Array) -> float:
+    """The cost of the best set for these distances, up to a constant."""
+    if task.size is None:
+        return float(np.minimum(distances, task.K or 0).sum())
+    return float(distances @ smallest(distances, task.size))
 
 
 def _finalists(task: Bottleneck, settings: Settings) -> list[Array]:
@@ -88,12 +99,11 @@ def _peelings(task: Bottleneck, settings: Settings) -> list[Array]:
     points, n_balls = task.points, task.n_balls
     size = task.size and task.size // n_balls
     D = points.distances(peel(task, [size] * (n_balls + 2), settings))
-    starts, kept = [hard_memberships(task, D[:n_balls])], list(range(len(D)))
+    kept = list(range(len(D)))
 
     def cost_without(ball: int) -> float:
-        nearest = D[[other for other in kept if other != ball]].min(axis=0)
-        return float((nearest - (task.K or 0)) @ hard_memberships(task, nearest[None])[0])
+        return cost_around(task, D[[other for other in kept if other != ball]].min(axis=0))
 
     while len(kept) > n_balls:
         kept.remove(min(kept, key=cost_without))
-    return starts + [hard_memberships(task, D[kept])] * (kept != list(range(n_balls)))
+    return [D[:n_balls]] + [D[kept]] * (kept != list(range(n_balls)))

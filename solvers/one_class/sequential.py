@@ -1,6 +1,6 @@
 """The sequential algorithm: move one row at a time, by the exact change in the objective."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Solution:
     distortion: float
     status: Status = "converged"
     trace: tuple[Round, ...] = ()
+    prices: Array | None = None  # what each row costs, or would cost, in its best ball
 
     @cached_property
     def n_outside(self) -> int:
@@ -51,35 +52,42 @@ def solution_of(points: Points, q: Array, sums: Array, weights: Array) -> Soluti
     return Solution(q, centres, max(float(distortion), 0.0))
 
 
-def descend(task: Bottleneck, q: Array, settings: Settings, max_rounds: int = MAX_ROUNDS) -> Solution:
-    """Rounds of moves from ``q``, until one finds no gain.
+def descend(
+    task: Bottleneck, q: Array, settings: Settings, max_rounds: int = MAX_ROUNDS, prices: Array | None = None
+) -> Solution:
+    """Rounds of moves from ``q``, until a sweep over all rows finds no gain.
 
-    Rows far from the boundary seldom move, so each sweep over all rows is followed by several over the near
-    ones. A divergence without compiled prices has only the step "assign, then re-centre".
+    Rows far from the boundary seldom move, so most sweeps visit only the near ones, judged by their last prices or
+    at first by the estimates ``prices``. A divergence without compiled prices has only "assign, then re-centre".
     """
     points, trace = task.points, list[Round]()
-    mover = _Mover(task, settings) if type(points.divergence) in KINDS else None
+    mover = _Mover(task, settings, prices) if type(points.divergence) in KINDS else None
     sums, weights = points.sums(q)
-    best = solution_of(points, q, sums, weights)
-    status: Status = "iteration_limit"
-    for round_ in range(max_rounds):
-        trace.append({"round": round_, "objective": best.cost(task.K), "seconds": settings.elapsed})
-        if settings.expired:
-            status = "time_limit"
+    best, is_settled = solution_of(points, q, sums, weights), False
+    status: Status = "converged"
+    while True:
+        trace.append({"round": len(trace), "objective": best.cost(task.K), "seconds": settings.elapsed})
+        if is_settled and task.K is not None:
             break
-        proposal = mover.round(best, sums, weights) if mover else None
+        if settings.expired or len(trace) > max_rounds:
+            status = "time_limit" if settings.expired else "iteration_limit"
+            break
+        proposal, is_settled = (
+            mover.round(best, sums, weights) if mover and not is_settled else (best.q, False)
+        )
         # Where no single row gains by entering or leaving, this step changes nothing. Swaps can miss it.
-        if proposal is None and (task.K is None or mover is None):
-            proposal = hard_memberships(task, points.distances(best.centres))
-        if proposal is not None and not np.array_equal(proposal, best.q):
-            sums, weights = points.sums(proposal)
-            found = solution_of(points, proposal, sums, weights)
-            if found.cost(task.K) < best.cost(task.K):
-                best = found
-                continue
-        status = "converged"
-        break
-    return Solution(best.q, best.centres, best.distortion, status, tuple(trace))
+        if (task.K is None or mover is None) and np.array_equal(proposal, best.q):
+            proposal, is_settled = hard_memberships(task, points.distances(best.centres)), False
+        if np.array_equal(proposal, best.q):
+            break
+        sums, weights = points.sums(proposal)
+        found = solution_of(points, proposal, sums, weights)
+        if found.cost(task.K) >= best.cost(task.K):
+            break
+        best = found
+    return replace(
+        best, status=status, trace=tuple(trace), prices=mover.prices if mover and mover.has_prices else None
+    )
 
 
 def rows_of(points: Points) -> Rows:
@@ -113,28 +121,28 @@ def balls_of(points: Points, solution: Solution, sums: Array, weights: Array) ->
 
 
 class _Mover:
-    def __init__(self, task: Bottleneck, settings: Settings) -> None:
+    def __init__(self, task: Bottleneck, settings: Settings, prices: Array | None) -> None:
         n = task.points.n
         self.task, self.settings, self.rows = task, settings, rows_of(task.points)
         run = n // _RUNS + 1
         order = (settings.rng.permutation(-(-n // run))[:, None] * run + np.arange(run)).ravel()
         self.order = order[order < n]
-        self.prices, self.targets = np.empty(n), np.zeros(n, dtype=np.int64)
+        self.has_prices, self.targets = prices is not None, np.zeros(n, dtype=np.int64)
+        self.prices = np.empty(n) if prices is None else prices.copy()
 
-    def round(self, solution: Solution, sums: Array, weights: Array) -> Array | None:
-        """The memberships after one full sweep and the near ones, or None if no row moved."""
+    def round(self, solution: Solution, sums: Array, weights: Array) -> tuple[Array, bool]:
+        """Sweeps over the rows near the boundary, then one over all: the memberships, and whether that moved none."""
         task, n = self.task, len(self.order)
         balls = balls_of(task.points, solution, sums, weights)
-        if not self._sweep(balls, self.order):
-            return None
-        if n > _FEWEST_NEAR:
+        if n > _FEWEST_NEAR and self.has_prices:
             edge = boundary(self.prices, task.size or 0) if task.K is None else task.K
             is_near = smallest(np.abs(self.prices - edge), max(int(_NEAR_SHARE * n), _FEWEST_NEAR))
             near = self.order[is_near[self.order]]
             for _ in range(_NEAR_SWEEPS):
                 if self.settings.expired or not self._sweep(balls, near):
                     break
-        return balls.labels == np.arange(task.n_balls)[:, None]
+        self.has_prices, is_settled = True, not self._sweep(balls, self.order)
+        return balls.labels == np.arange(task.n_balls)[:, None], is_settled
 
     def _sweep(self, balls: Balls, order: Array) -> int:
         K, prices = self.task.K, self.prices
