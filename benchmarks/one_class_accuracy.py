@@ -1,5 +1,7 @@
 """The two experiments of Crammer and Chechik (ICML 2004): retrieval on Reuters, and gene sets in lymphoma."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import real_data
@@ -62,7 +64,7 @@ def reuters(folder):
             train = rng.permutation(np.flatnonzero(is_positive))[: is_positive.sum() // 2]
             test = rng.permutation(np.setdiff1d(np.arange(len(is_positive)), train))
             for model, recall, scores in rankings(P, tfidf, train, test):
-                rows.append((topic, model, recall, precision_at(recall, scores, is_positive[test])))
+                rows.append((topic, model, round(100 * recall), precision_at(recall, scores, is_positive[test])))
     table = pd.DataFrame(rows, columns=["topic", "model", "recall", "precision"])
     curves = table.pivot_table("precision", ["recall", "model"], "topic", sort=False)
     show(
@@ -132,4 +134,5 @@ def lymphoma(folder):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Ball . of")  # 5% of a small topic is too few stories for every ball
     run_parts(__doc__, reuters, lymphoma)
