@@ -64,7 +64,9 @@ def reuters(folder):
             train = rng.permutation(np.flatnonzero(is_positive))[: is_positive.sum() // 2]
             test = rng.permutation(np.setdiff1d(np.arange(len(is_positive)), train))
             for model, recall, scores in rankings(P, tfidf, train, test):
-                rows.append((topic, model, round(100 * recall), precision_at(recall, scores, is_positive[test])))
+                rows.append(
+                    (topic, model, round(100 * recall), precision_at(recall, scores, is_positive[test]))
+                )
     table = pd.DataFrame(rows, columns=["topic", "model", "recall", "precision"])
     curves = table.pivot_table("precision", ["recall", "model"], "topic", sort=False)
     show(

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from matplotlib.figure import Figure
+from one_class_accuracy import survival_z
 from one_class_cases import DIVERGENCES, LARGER, SMALLER, distances, rows, two_gaussians
+from scipy.stats import CensoredData, logrank
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -133,6 +135,8 @@ def test_degenerate_balls_say_so():
         OneClassIB(fraction=0.001).fit(X)
     with pytest.raises(ValueError, match=r"is empty.*sharpness"):
         OneClassIB(0.004, sharpness=0.5).fit(X)
+    with pytest.warns(UserWarning, match="is empty"):
+        assert (OneClassIB(0.004, sharpness=1.75).fit_predict(X) == -1).all()
     with pytest.warns(UserWarning, match="single row"):
         BregmanBall(nu=1).fit(X)
     with pytest.raises(ValueError, match="either K"):
@@ -185,3 +189,40 @@ def test_the_path_spans_all_sizes_and_plots():
     assert table["size"].iloc[0] < 30 and table["size"].iloc[-1] == 600
     line = plots.plot_path(table, Figure().subplots()).lines[0]
     np.testing.assert_allclose(line.get_xydata(), np.c_[table["K"], table["size"] / 6])
+
+
+@both
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_an_edit_means_the_same_in_any_unit(kind, scale):
+    def fitted(unit):
+        model = kind(
+            fraction=0.302,
+            edit=lambda program: program.with_constraint("east", program["w"][0] >= 0.8 * unit),
+        )
+        model.fit(unit * two_gaussians(0)[::3])
+        return *model.centres_[0] / unit, model.radius_ / unit**2, model.result_.value / unit**2
+
+    assert fitted(1)[0] == pytest.approx(0.8, rel=1e-4)
+    assert fitted(scale) == pytest.approx(fitted(1), rel=1e-3)
+
+
+@both
+def test_a_timestamp_beside_sparse_columns(kind):
+    X = np.c_[two_gaussians(0), np.eye(600)[:, :50]]
+    far = sp.csr_array(X + 1e9 * (np.arange(52) == 0))
+    np.testing.assert_array_equal(kind().fit(far).predict(far), kind().fit_predict(X))
+
+
+def test_a_soft_ball_carries_an_edit_on_its_share():
+    def capped(program):
+        return program.with_constraint("small", program["m"] <= 0.1)
+
+    model = OneClassIB(0.004, sharpness=10, edit=capped).fit(two_gaussians(0)[::6])
+    assert model.memberships_.mean() == pytest.approx(0.1, rel=1e-3)
+
+
+def test_the_survival_statistic_is_the_log_rank_test():
+    time, has_died, group = np.random.default_rng(0).random((3, 50))
+    has_died, group = has_died < 0.7, group < 0.5
+    samples = (CensoredData.right_censored(time[rows], ~has_died[rows]) for rows in (group, ~group))
+    assert survival_z(1.0 * group[None], time, has_died) == pytest.approx(logrank(*samples).statistic)

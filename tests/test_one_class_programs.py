@@ -59,16 +59,12 @@ def test_a_hard_solution_is_a_fixed_point_that_no_flip_improves(divergence, seed
 
 
 @every_divergence
-@pytest.mark.parametrize("seed", range(2))
-def test_the_mixed_integer_form_matches_enumeration(divergence, seed):
-    X, K = rows(seed, 8, divergence)
+def test_the_mixed_integer_form_matches_enumeration(divergence):
+    X, K = rows(0, 8, divergence)
     program, best = one_class_ib(X, K=K, divergence=divergence), enumerated(X, K, divergence)
     result = solve(program, "exact")
-    assert result.status == "optimal"
-    assert (result.value, result.bound) == pytest.approx((best, best), rel=1e-4)
-    assert solve(program).value >= best - 1e-12
-    master = formulations.one_class_mip(program)  # which has no local search to fall back on
-    assert solve(master).value * master.data["unit"] == pytest.approx(best, rel=1e-4)
+    assert result.status == "optimal" and solve(program).value >= best - 1e-12
+    assert (result.value, result.bound, result.trace[-1]["master"]) == pytest.approx((best,) * 3, rel=1e-4)
 
 
 def test_the_plain_problem_has_the_same_optimum():

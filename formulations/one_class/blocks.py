@@ -1,6 +1,6 @@
 """The two convex blocks of the one-class IB, and the block that each edit belongs to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -44,7 +44,7 @@ def read_edits(program: Program) -> Edits:
     for _ in edits:
         with_centre = with_centre.union(*(ids for ids in edits.values() if ids & with_centre))
     on_centre = tuple(name for name, ids in edits.items() if ids & with_centre)
-    if program["q"].id in with_centre:
+    if any(program[name].id in with_centre for name in program.variables.keys() & {"q", "m"}):
         names = ", ".join(map(repr, on_centre))
         raise EditError(
             f"An edit among {names} ties the memberships q to the centre. Split it into one on each."
@@ -64,7 +64,8 @@ def membership_block(program: Program, centre: Any) -> Program:
     D = points.distances(centres).T.reshape(q.shape)
     fixed = [(program["D"], cp.Constant(D, "D"))]
     parts = {name: _with(part, fixed) for name, part in program.parts.items() if name not in left_out}
-    return _block(program, "memberships", parts, D=D)
+    shares = {name: define for name, define in program.definitions.items() if name != "D"}
+    return replace(_block(program, "memberships", parts, D=D), definitions=shares)
 
 
 def centre_block(program: Program, q: Any) -> Program:
@@ -78,7 +79,7 @@ def centre_block(program: Program, q: Any) -> Program:
     mass, total, own = q.sum(axis=0), (points.X.T @ q).T, float(np.sum(points.F @ q))
     distortion = (
         cp.Constant(own, "F_q")
-        + cp.sum(cp.multiply(cp.Constant(mass, "m"), points.conjugate(theta)))
+        + cp.sum(cp.multiply(cp.Constant(mass, "mass"), points.conjugate(theta)))
         - cp.sum(cp.multiply(cp.Constant(total, "X_q"), points.shifted(theta)))
     )
     parts = {"distortion": Part("term", lambda: distortion)}
@@ -90,7 +91,7 @@ def centre_block(program: Program, q: Any) -> Program:
                 f"The {part.kind} {name!r} is not convex in the centre. The distances D are convex in it, so "
                 "an edit may limit them from above, but not from below."
             )
-    return _block(program, "centre", parts, m=mass, X_q=total)
+    return _block(program, "centre", parts, mass=mass, X_q=total)
 
 
 def _with(part: Part, replacements: list[tuple[cp.Expression, cp.Expression]]) -> Part:
@@ -101,3 +102,10 @@ def _block(program: Program, title: str, parts: dict[str, Part], **data: Array) 
     used = set().union(*(part.variable_ids() for part in parts.values()))
     variables = {name: variable for name, variable in program.variables.items() if variable.id in used}
     return Program(f"{program.title}: the {title}", variables, parts, {**program.data, **data})
+
+
+def without_bits(block: Program) -> Program:
+    """The linear relaxation of a hard `membership_block`."""
+    q = cp.Variable(block["q"].shape, name="q", bounds=[0, 1])
+    parts = {name: _with(part, [(block["q"], q)]) for name, part in block.parts.items()}
+    return replace(block, variables={**block.variables, "q": q}, parts=parts)

@@ -67,6 +67,7 @@ def one_class_ib(
     balls, name = (n_balls,) * (n_balls > 1), points.divergence.variable
     q = cp.Variable((n_rows, *balls), name="q", boolean=beta is None, nonneg=beta is not None)
     theta, D = cp.Variable((*balls, d), name=name), cp.Variable(q.shape, name="D")
+    m = cp.Variable(balls, name="m")  # as an expression, it would put all of q into every row's cone
     n, inside = cp.Constant(n_rows, "n"), _inside(q)
 
     def distances() -> cp.Expression:
@@ -76,15 +77,16 @@ def one_class_ib(
         return cp.reshape(F, (n_rows, 1), "C") + points.conjugate(theta) - X @ points.shifted(theta).T
 
     def information() -> cp.Expression:
-        shares = cp.broadcast_to(cp.sum(q, axis=0) / n, q.shape) if balls else cp.sum(q) / n
-        within = cp.sum(cp.rel_entr(q, shares))
-        beyond = cp.sum(cp.rel_entr(1 - inside, 1 - cp.sum(q) / n))
+        within = cp.sum(cp.rel_entr(q, cp.broadcast_to(m, q.shape) if balls else m))
+        beyond = cp.sum(cp.rel_entr(1 - inside, 1 - (cp.sum(m) if balls else m)))
         return (within + beyond) / (cp.Constant(beta, "beta") * n)
 
+    variables, definitions = {"q": q, name: theta, "D": D}, {"D": distances}
     parts = {"distortion": term(lambda: cp.sum(cp.multiply(q, D)) / n, BuiltIn())}
     if K is not None:
         parts["outside"] = _outside(q, K)
     if beta is not None:
+        variables["m"], definitions["m"] = m, lambda: cp.sum(q, axis=0 if balls else None) / n
         parts["information"] = term(information, BuiltIn())
     if points.smoothing:
         parts["smoothing"] = term(lambda: points.smoothing_expression(theta), BuiltIn())
@@ -96,10 +98,10 @@ def one_class_ib(
     return Program(
         f"One-class IB: {n_rows:,} rows, {points.divergence.name} divergence"
         + (f", {n_balls} balls" if balls else ""),
-        variables={"q": q, name: theta, "D": D},
+        variables=variables,
         parts=parts,
         data=points.data() | {key: value for key, value in numbers.items() if value is not None},
-        definitions={"D": distances},
+        definitions=definitions,
         family=Bottleneck(points, K, size, beta, int(n_balls), frozenset(parts)),
         derive=mixed_integer_problem,
     )

@@ -87,7 +87,7 @@ def _lifted(program: Program) -> Program:
         ends = np.array([ends.min(axis=0), ends.max(axis=0)])
     slopes = divergence.gradient(ends)
     width = np.where(slopes[1] > slopes[0], slopes[1] - slopes[0], 1)
-    unit = float(points.distances(mean[None]).mean()) or 1.0
+    unit = points.spread()
     farthest = (
         divergence.generator(X) - divergence.generator(ends)[:, None] - slopes[:, None] * (X - ends[:, None])
     )

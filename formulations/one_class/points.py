@@ -46,7 +46,7 @@ class Points:
     def like(self, X: Any) -> Self:
         """Other rows, in `POINT_FORMAT`, under the same divergence and origin."""
         X = self.divergence.read(_canonical(X))
-        return self._holding(X - self.origin if self.origin.any() else X)
+        return self._holding(X)
 
     def distances(self, centres: Array) -> Array:
         theta, conjugates = self.natural(centres)
@@ -80,7 +80,14 @@ class Points:
         """``smoothing * D(u || w)`` for each centre."""
         if not self.smoothing:
             return np.zeros(len(centres))
-        return self.smoothing * self._holding(self.u[None]).distances(centres)[:, 0]
+        return (
+            self.smoothing
+            * replace(self, X=self.u[None], F=self.divergence.of_rows(self.u[None])).distances(centres)[:, 0]
+        )
+
+    def spread(self) -> float:
+        """The mean divergence from the mean, or 1 if that is 0: a unit of cost for conic solvers."""
+        return float(self.distances(self.centres(np.ones((1, self.n)))).mean()) or 1.0
 
     def data(self) -> dict[str, Any]:
         """The arrays that `symbols` and `smoothing_expression` mention, by their printed names."""
@@ -116,7 +123,11 @@ class Points:
         return "X_centred" if self.origin.any() else "X"
 
     def _holding(self, X: Any) -> Self:
-        X = X if sp.issparse(X) else np.asarray(X)
+        if self.origin.any():  # of a sparse X, it moves only the columns that are mostly filled
+            shift = self.origin[None]
+            X = X - (
+                sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift) if sp.issparse(X) else shift
+            )
         with np.errstate(over="ignore"):
             F = self.divergence.of_rows(X)
             require_finite_norms(np.abs(F).sum() * len(F))
@@ -148,7 +159,7 @@ def points_of(X: Any, divergence: str | Divergence, smoothing: float | None) -> 
     if needs_smoothing and level == 0:
         raise ValueError(f"X is all zero, which divergence={divergence.name!r} has no centre for.")
     blank = Points(X[:0], np.empty(0), divergence, float(smoothing), level - origin, origin)
-    return blank._holding(X - origin if origin.any() else X)
+    return blank._holding(X)
 
 
 def share_of(fraction: Any, n: int) -> float:
@@ -171,10 +182,11 @@ def _canonical(X: Any) -> Any:
 
 def _origin(X: Any) -> Array:
     """Distances come from inner products, which cancel for rows far from the origin."""
-    if sp.issparse(X):
-        return np.zeros(X.shape[1])
-    probed = X[:: len(X) // _PROBED_ROWS + 1]
+    probed, origin = X[:: X.shape[0] // _PROBED_ROWS + 1], np.zeros(X.shape[1])
+    columns = np.unique(probed.indices) if sp.issparse(X) else slice(None)
+    probed = probed[:, columns].toarray() if sp.issparse(X) else probed
     middle = np.median(probed, axis=0)
     with np.errstate(over="ignore"):
-        is_far = middle @ middle > _FAR_FROM_ORIGIN * np.median(((probed - middle) ** 2).sum(axis=1))
-    return middle if is_far else np.zeros(X.shape[1])
+        if middle @ middle > _FAR_FROM_ORIGIN * np.median(((probed - middle) ** 2).sum(axis=1)):
+            origin[columns] = middle
+    return origin

@@ -12,7 +12,13 @@ import numpy as np
 
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.expressions import bind, substitute
-from semicvx.formulations.one_class.blocks import bottleneck_of, centre_block, membership_block, read_edits
+from semicvx.formulations.one_class.blocks import (
+    bottleneck_of,
+    centre_block,
+    membership_block,
+    read_edits,
+    without_bits,
+)
 from semicvx.formulations.program import Program
 
 from ..backends import wants_native
@@ -23,6 +29,7 @@ from .assignment import hard_memberships, objective, result_of, soft_memberships
 from .search import best_solution, centres_of, peel
 
 _PEELED_STARTS = 3
+_WHOLE = 1e-7
 
 
 def alternate(
@@ -121,12 +128,21 @@ class _Blocks:
                 {},
             )
         block = membership_block(self.program, centres + points.origin)
-        variables, terms = self._solve(block, self.edits.on_memberships)
+        variables, terms = (
+            self._solve_bits(block) if task.beta is None else self._solve(block, self.edits.on_memberships)
+        )
         q = np.clip(variables.pop("q").reshape(points.n, -1).T, 0, 1)
         q = q > 0.5 if task.beta is None else q
         if "outside" in self.edits.on_memberships:
             terms -= (task.K or 0) * (1 - q.sum() / points.n)
         return q, terms, variables
+
+    def _solve_bits(self, block: Program) -> tuple[dict[str, Array], float]:
+        """The relaxation's optimum is usually whole, and it takes a hundredth of the time."""
+        variables, terms = self._solve(without_bits(block), self.edits.on_memberships)
+        if np.abs(variables["q"] - variables["q"].round()).max() <= _WHOLE:
+            return variables, terms
+        return self._solve(block, self.edits.on_memberships)
 
     def _centres(self, q: Array) -> tuple[Array, float, dict[str, Array]]:
         points = self.task.points
@@ -140,8 +156,12 @@ class _Blocks:
         scaled = block
         for name, expression in block.terms.items():
             scaled = scaled.with_term(name, expression / self._unit)
+        # The simplex method ends on a vertex, where an interior-point solver would split ties.
+        solver = self.settings.solver or (
+            "HIGHS" if "q" in block.variables and scaled.problem.is_lp() else None
+        )
         try:
-            result = solve_as_declared(scaled, replace(self.settings, backend="cvxpy"))
+            result = solve_as_declared(scaled, replace(self.settings, backend="cvxpy", solver=solver))
         except NoSolution as failure:
             names = f" The edits are {', '.join(map(repr, edits))}." * bool(edits)
             raise NoSolution(failure.status, f"{failure}{names}") from failure
@@ -150,8 +170,7 @@ class _Blocks:
     @cached_property
     def _unit(self) -> float:
         """A row's typical share of the objective. Solvers' tolerances are partly absolute."""
-        points = self.task.points
-        return float(points.distances(points.centres(np.ones((1, points.n)))).mean() / points.n) or 1.0
+        return self.task.points.spread() / self.task.points.n
 
 
 def terms_at(program: Program, names: Iterable[str], point: Mapping[str, Array]) -> float:

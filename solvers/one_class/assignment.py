@@ -68,12 +68,15 @@ def result_of(task: Bottleneck, q: Array, centres: Array, D: Array, status: Stat
     w = centres + points.origin
     variables = {
         "q": q.astype(float)[balls].T,
+        "m": q.mean(axis=1)[balls],
         "w": w[balls],
         "theta": points.divergence.gradient(w)[balls],
         "D": D[balls].T,
     }
     fields = {"value": objective(task, q, centres, D), "backend": "native", **fields}
-    return Result(status, variables=variables, message=_degeneracy(task, q.sum(axis=1), D), **fields)
+    is_counted = task.beta is None or task.K is None
+    sizes = q.sum(axis=1) if is_counted else ((q == q.max(axis=0)) & (q.sum(axis=0) > 0.5)).sum(axis=1)
+    return Result(status, variables=variables, message=_degeneracy(task, sizes, D), **fields)
 
 
 def _degeneracy(task: Bottleneck, sizes: Array, D: Array) -> str:

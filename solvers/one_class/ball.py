@@ -15,6 +15,8 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.features import Features
+from semicvx.formulations.one_class.ball import POWERS, in_units
+from semicvx.formulations.one_class.divergences import SquaredEuclidean
 from semicvx.formulations.one_class.points import Points
 from semicvx.formulations.one_class.records import Ball
 from semicvx.formulations.program import Program
@@ -167,7 +169,7 @@ def _variables(family: Ball, point: _Iterate, radius: float) -> dict[str, Any]:
 
 
 def _solve_declared(program: Program, family: Ball, settings: Settings) -> Result:
-    result, space = solve_as_declared(program, replace(settings, backend="cvxpy")), family.space
+    result, space = _solve_in_units(program, family, replace(settings, backend="cvxpy")), family.space
     solved = dict(result.variables)
     if program.maximize and "a" in solved:
         point = _at(space, np.maximum(solved["a"], 0))
@@ -189,3 +191,24 @@ def _solve_declared(program: Program, family: Ball, settings: Settings) -> Resul
         axes = space.principal_axes
         found["a"] = axes @ (solved["w"][: axes.shape[1]] / (axes**2).sum(axis=0))
     return replace(result, variables=found | solved | {"radius": solved["rho"] + conjugate})
+
+
+def _solve_in_units(program: Program, family: Ball, settings: Settings) -> Result:
+    """A conic solver's tolerances are partly absolute, and squared distances are often far from 1."""
+    points = family.space
+    if not (isinstance(points, Points) and type(points.divergence) is SquaredEuclidean):
+        return solve_as_declared(program, settings)
+    unit = points.spread()
+    result = solve_as_declared(in_units(program, np.sqrt(unit)), settings)
+    # Only the built-in "cover" was divided by the unit together with the objective.
+    is_scaled = {name: name == "cover" and part.record is not None for name, part in program.parts.items()}
+    return replace(
+        result,
+        value=result.value and result.value * unit,
+        bound=result.bound and result.bound * unit,
+        variables={name: each * unit ** (POWERS.get(name, 0) / 2) for name, each in result.variables.items()},
+        duals={
+            name: tuple(each if each is None or is_scaled[name] else each * unit for each in multipliers)
+            for name, multipliers in result.duals.items()
+        },
+    )

@@ -56,10 +56,12 @@ def cost_path(
         count, D = whole("costs, unless it lists the values of K,", costs), start_distances(single, [], clock)
         costs = _spanning_costs(D, count)
     programs = [with_cost(program, K) for K in costs]
+    if not programs:
+        raise ValueError("costs is empty. List at least one value of K, or say how many to choose.")
     tasks = [bottleneck_of(each) for each in programs]
     order = sorted(range(len(tasks)), key=lambda position: tasks[position].K or 0.0)
     is_pooled = method in ("auto", "sequential") and clock.warm_start and len(shared) == len(settings)
-    if tasks and is_pooled and is_sequential(program, clock):
+    if is_pooled and is_sequential(program, clock):
         solutions = _pooled(tasks, order, D, clock)
         D = single.points.distances(np.concatenate([solution.centres for solution in solutions]))
         each = zip(tasks, solutions, np.split(D, len(tasks)), strict=True)

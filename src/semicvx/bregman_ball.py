@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags
 from sklearn.utils.extmath import row_norms
 
 from .base import apply_edit, require_solved
@@ -18,7 +18,6 @@ from .formulations.one_class.records import Ball
 from .solvers import solve
 
 _PASSED_ON = ("nu", "fraction", "divergence", "smoothing", "kernel", "gamma", "degree", "coef0")
-_KERNEL_ENTRIES_PER_BATCH = 2**22
 _BOUNDARY_SLACK = 1e-6  # an optimum has rows on the boundary, which a solver places only to its tolerance
 
 
@@ -131,10 +130,11 @@ class BregmanBall(Detector):
     def _distance(self, X: Any) -> Array:
         if hasattr(self, "centres_"):
             return self._space.like(X).distances(self.centres_ - self._space.origin)[0]
-        kernel, own, similarity = self._kernel, self._own, np.empty(X.shape[0])
-        for rows in gen_batches(X.shape[0], _KERNEL_ENTRIES_PER_BATCH // len(self.support_) + 1):
-            block = X[rows][:, self.support_] if self._vectors is None else kernel(X[rows], self._vectors)
-            similarity[rows] = block @ self.dual_coef_
+        kernel, own = self._kernel, self._own
+        if self._vectors is None:
+            similarity = X[:, self.support_] @ self.dual_coef_
+        else:
+            similarity = kernel.times(X, self._vectors, self.dual_coef_[:, None])[:, 0]
         if kernel.name == "poly":
             own = (kernel.gamma * row_norms(X, squared=True) + kernel.coef0) ** kernel.degree
         return np.maximum(own / 2 - similarity + self._constant, 0)

@@ -140,7 +140,7 @@ class OneClassIB(Detector):
         q, D = result["q"].reshape(points.n, -1), result["D"].reshape(points.n, -1)
         sizes = q.sum(axis=0)
         if not (is_used := sizes >= 0.5).any():
-            raise ValueError(result.message)
+            raise ValueError(result.message or "Every ball is empty. Raise K or fraction.")
         if result.message:
             warnings.warn(result.message, UserWarning, stacklevel=3)
 
