@@ -52,7 +52,7 @@ def one_class_ib(
     Examples
     --------
     >>> list(one_class_ib([[0.0], [0.1], [5.0]], K=0.5, beta=10).parts)
-    ['distortion', 'outside', 'information']
+    ['distortion', 'outside', 'information', 'at most one']
     """
     if (K is None) == (fraction is None):
         raise ValueError("Give either K, the cost of a row outside, or fraction, the share of rows inside.")
