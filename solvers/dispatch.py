@@ -79,6 +79,7 @@ def solve(
     method
         For an S3VM: "switch" (the default), "cccp", "annealing", "supervised", "exact", "mip", or S4VM's
         "sampled_pool" and "annealed_pool". For maximum entropy, see `formulations.maxent`.
+        For a one-class IB: "auto", "sequential", "alternate" or "exact".
     backend
         "native", "cvxpy", or "auto": native unless the model is edited or a ``solver`` is named.
     solver
