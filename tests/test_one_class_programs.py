@@ -265,3 +265,10 @@ def test_every_program_prints(divergence):
     balls = (each(X, divergence=divergence, smoothing=1) for each in (bregman_ball, bregman_ball_dual))
     for program in (hard, soft, formulations.one_class_mip(hard), *balls):
         assert all(f"[{name}]" in str(program) for name in program.parts) and program.latex()
+
+
+def test_a_variable_of_your_own_in_the_dual_keeps_its_unit():
+    X, w = 100 * rows(0, 20, "l2")[0], cp.Variable(3)
+    dual = bregman_ball_dual(X).with_variable("w", w)
+    result = solve(dual.with_constraint("centre", w == X.T @ dual["a"]))
+    np.testing.assert_allclose(result["w"], solve(bregman_ball(X))["w"], rtol=1e-3)

@@ -198,7 +198,7 @@ def _solve_in_units(program: Program, family: Ball, settings: Settings) -> Resul
     points = family.space
     if not (isinstance(points, Points) and type(points.divergence) is SquaredEuclidean):
         return solve_as_declared(program, settings)
-    unit = points.spread()
+    unit, powers = points.spread(), {} if program.maximize else POWERS  # a dual's "w" would be the user's own
     result = solve_as_declared(in_units(program, np.sqrt(unit)), settings)
     # Only the built-in "cover" was divided by the unit together with the objective.
     is_scaled = {name: name == "cover" and part.record is not None for name, part in program.parts.items()}
@@ -206,7 +206,7 @@ def _solve_in_units(program: Program, family: Ball, settings: Settings) -> Resul
         result,
         value=result.value and result.value * unit,
         bound=result.bound and result.bound * unit,
-        variables={name: each * unit ** (POWERS.get(name, 0) / 2) for name, each in result.variables.items()},
+        variables={name: each * unit ** (powers.get(name, 0) / 2) for name, each in result.variables.items()},
         duals={
             name: tuple(each if each is None or is_scaled[name] else each * unit for each in multipliers)
             for name, multipliers in result.duals.items()
