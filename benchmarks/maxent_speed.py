@@ -103,35 +103,27 @@ def sparse_and_signed(program):
 
 
 def edits(folder):
-    """The whole program goes to Clarabel where that takes less than a minute."""
+    """On the smaller tasks, the same program also goes whole to Clarabel."""
     adult, income = real_data.table(folder, "a9a")
     images, digit = real_data.table(folder, "optdigits")
-    few = hide_labels(digit, 100, random_state=0)
-    tasks = {
-        "a9a, 5,000 rows": (adult[:5000], income[:5000], None, True),
-        "a9a": (adult, income, None, False),
-        "optdigits with a graph, 400 rows": (
-            images[:400],
-            hide_labels(digit[:400], 100, random_state=0),
-            "knn",
-            True,
-        ),
-        "optdigits with a graph": (images, few, "knn", False),
-    }
+    images = (images - images.mean(axis=0)) / np.sqrt(images.var(axis=0).sum())
+    on_graph = {"graph": "knn", "gamma": 3000, "alpha": 0.2, "equalize": True}
+    tasks = [("a9a", adult[:n], income[:n], {"alpha": 1e-3}) for n in (5000, None)]
+    for n in (300, None):
+        tasks.append(("optdigits", images[:n], hide_labels(digit[:n], 100, random_state=0), on_graph))
     table = []
-    for name, (X, y, graph, has_peer) in tasks.items():
-        model = MaxEnt(graph=graph, edit=sparse_and_signed)
-        row = {"task": name, "s": warm(partial(model.fit, X, y), 1), "status": model.result_.status}
-        row["unedited s"] = warm(partial(MaxEnt(graph=graph).fit, X, y), 1)
-        row["peak MB"] = peak_megabytes(partial(model.fit, X, y))
-        if has_peer:
-            whole = MaxEnt(graph=graph, edit=sparse_and_signed, backend="cvxpy", time_limit=60)
-            row |= {"whole s": seconds(partial(whole.fit, X, y)), "whole status": whole.result_.status}
-            row["excess / 1e-6"] = (
-                (model.result_.value - whole.result_.value) / abs(whole.result_.value) * 1e6
-            )
+    for name, X, y, parameters in tasks:
+        program = formulations.maxent_dual(X, y, **parameters)
+        edited = sparse_and_signed(program)
+        result = solve(edited)
+        row = {"data": name, "rows": len(y), "s": seconds(partial(solve, edited)), "status": result.status}
+        row |= {"unedited s": warm(partial(solve, program), 1), "peak MB": peak_megabytes(partial(solve, edited))}
+        if len(y) <= 5000:
+            whole = solve(edited, backend="cvxpy", time_limit=30)
+            row |= {"whole s": whole.seconds, "whole status": whole.status}
+            row["excess / 1e-6"] = whole.value and 1e6 * (result.value - whole.value) / abs(whole.value)
         table.append(row)
-    show("An L1 term and sign constraints on the weights", table)
+    show("An L1 term and sign constraints on the weights", table, digits=3)
 
 
 if __name__ == "__main__":
