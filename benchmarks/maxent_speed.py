@@ -117,7 +117,10 @@ def edits(folder):
         edited = sparse_and_signed(program)
         result = solve(edited)
         row = {"data": name, "rows": len(y), "s": seconds(partial(solve, edited)), "status": result.status}
-        row |= {"unedited s": warm(partial(solve, program), 1), "peak MB": peak_megabytes(partial(solve, edited))}
+        row |= {
+            "unedited s": warm(partial(solve, program), 1),
+            "peak MB": peak_megabytes(partial(solve, edited)),
+        }
         if len(y) <= 5000:
             whole = solve(edited, backend="cvxpy", time_limit=30)
             row |= {"whole s": whole.seconds, "whole status": whole.status}

@@ -82,7 +82,7 @@ def principal_axes(X: Array, n_components: int) -> Array:
 
 
 def _cells(X: Array, k: int) -> list[tuple[Array, Array]]:
-    """For each cell, the rows that search it and the rows in it."""
+    """Rows that search a cell, and the rows in it."""
     n_cells = math.isqrt(len(X))
     sample = np.unique(X[:: max(1, len(X) // (n_cells * _ROWS_PER_CENTRE))], axis=0)
     n_cells = min(n_cells, len(sample))
@@ -91,13 +91,13 @@ def _cells(X: Array, k: int) -> list[tuple[Array, Array]]:
     probed = search.fit(means.cluster_centers_).kneighbors(X, return_distance=False)
     home = probed[:, 0]
     is_short = np.bincount(home, minlength=n_cells)[probed].sum(axis=1) <= k
-    searchers = np.flatnonzero(~is_short)
-    cells = [
-        (searchers[positions // probed.shape[1]], members)
-        for positions, members in zip(
-            _groups(probed[searchers].ravel(), n_cells), _groups(home, n_cells), strict=True
+    searchers, members, cells = np.flatnonzero(~is_short), _groups(home, n_cells), []
+    # Home cells come first: after them, most rows find nothing nearer in another cell.
+    for visited in (probed[searchers, :1], probed[searchers, 1:]):
+        visitors = (
+            searchers[positions // visited.shape[1]] for positions in _groups(visited.ravel(), n_cells)
         )
-    ]
+        cells += zip(visitors, members, strict=True) if visited.size else []
     return [*cells, (np.flatnonzero(is_short), np.arange(len(X)))]
 
 
@@ -120,6 +120,9 @@ def _search(X: Any, k: int, blocks: Any) -> tuple[Array, Array]:
             place = np.searchsorted(members, rows).clip(max=len(members) - 1)
             is_member = members[place] == rows
             costs[is_member, place[is_member]] = np.inf
+            gains = costs.min(axis=1) < best[rows, -1]
+            if not gains.all():
+                rows, costs = rows[gains], costs[gains]
             chosen = np.argpartition(costs, min(k, len(members)) - 1, axis=1)[:, :k]
             merged = np.hstack([best[rows], np.take_along_axis(costs, chosen, axis=1)])
             kept = np.argsort(merged, axis=1)[:, :k]

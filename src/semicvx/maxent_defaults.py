@@ -30,7 +30,7 @@ _GAMMAS = {"squared": 3000.0, "absolute": 10.0}
 UNCLAMPED_SHARE = 0.5
 
 _PLAIN = 0.7  # the probability, had all classes equally many labels, from which a row counts for a class
-_ROUGH_TOLERANCE = 1e-2
+_ROUGH_TOLERANCE = 0.3  # of a first-order gap, at which probabilities are within about 0.02
 
 
 def is_text(X: Any) -> bool:
