@@ -91,7 +91,8 @@ def _cells(X: Array, k: int) -> list[tuple[Array, Array]]:
     probed = search.fit(means.cluster_centers_).kneighbors(X, return_distance=False)
     home = probed[:, 0]
     is_short = np.bincount(home, minlength=n_cells)[probed].sum(axis=1) <= k
-    searchers, members, cells = np.flatnonzero(~is_short), _groups(home, n_cells), []
+    searchers, members = np.flatnonzero(~is_short), _groups(home, n_cells)
+    cells: list[tuple[Array, Array]] = []
     # Home cells come first: after them, most rows find nothing nearer in another cell.
     for visited in (probed[searchers, :1], probed[searchers, 1:]):
         visitors = (
