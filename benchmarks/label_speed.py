@@ -1,11 +1,9 @@
 """``semicvx label`` from start to exit, against a plain scikit-learn script on the same file."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -30,16 +28,20 @@ known = table["label"].notna().to_numpy()
 table["predicted_label"] = LinearSVC().fit(X[known], table["label"][known]).predict(X)
 table.to_csv(sys.argv[2], index=False)
 """
+# A process inherits its parent's peak memory, so a small one stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
 
 
 def timed(*arguments):
     """The seconds, the peak resident megabytes and the output of a Python process."""
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3, output
+    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *arguments], text=True)
+    output, _, figures = printed.rstrip().rpartition("\n")
+    return *map(float, figures.split()), output
 
 
 def measured(name, table, truth, n_labels, repeats=1):

@@ -170,6 +170,12 @@ def test_unlabeled_texts_at_the_end_are_data(read):
     assert len(read("x,y\ngood film,a\nbad film,b\nsome film,\n\nlast film\n").X) == 4
 
 
+def test_thousands_of_columns(read):
+    X = np.random.default_rng(0).normal(size=(4, 3000)).round(5)
+    content = text(pd.DataFrame(X).add_prefix("gene ").assign(y=list("abab")), sep=";", decimal=",")
+    np.testing.assert_array_equal(read(content).X, X)
+
+
 def test_an_encoding_can_be_named(read):
     content = "x,y\nŁódź,a\nGdańsk,b\n".encode("cp1250")
     assert read(content, encoding="cp1250").X["x"].tolist() == ["Łódź", "Gdańsk"]

@@ -50,8 +50,8 @@ def reading_as_text(account: dict[str, Any]) -> str:
         *(f"{note}." for note in account["notes"]),
     ]
     columns = account["columns"]
-    numbers = [name for name, how in columns.items() if how == "number"] if len(columns) > _MOST_LINES else []
-    rows = [(_printable(name), columns[name]) for name in columns if name not in set(numbers)]
+    numbers = {name for name, how in columns.items() if how == "number" and len(columns) > _MOST_LINES}
+    rows = [(_printable(name), columns[name]) for name in columns if name not in numbers]
     rows += [(f"{len(numbers):,} others", "number")] * bool(numbers)
     width = max((len(name) for name, _ in rows), default=0)
     return "\n".join(lines + [f"  {name:<{width}}  {how}" for name, how in rows])

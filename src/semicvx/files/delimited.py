@@ -16,7 +16,7 @@ from .source import Reading, Source, read_bytes, require_room, suffix_of
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 # With more Latin code pages among the candidates, a few accents in Western text are misread.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
-_CHARACTERS_SAMPLED = 12_000
+_LINES_SAMPLED, _CHARACTERS_SAMPLED = 200, 12_000
 _BYTES_PER_CELL = 100
 
 
@@ -26,13 +26,14 @@ class DelimitedFile(Source):
     unit = "line"
 
     def __init__(self, path: Path, target: str, reading: Reading) -> None:
-        text, self._encoding = _decoded(read_bytes(path), reading.encoding)
-        self._suffix, self._mark = suffix_of(path), "\ufeff" * text.startswith("\ufeff")
-        text = text.removeprefix("\ufeff").removesuffix("\x1a")
-        self._dialect = _dialect(text[:_CHARACTERS_SAMPLED].replace("\0", ""), reading.separator)
+        self._lines, self._encoding = _decoded(read_bytes(path), reading.encoding)
+        first = self._lines[0] if self._lines else ""
+        self._suffix, self._mark = suffix_of(path), "\ufeff" * first.startswith("\ufeff")
+        self._lines[:1] = [first.removeprefix("\ufeff")]
+        self._dialect = _dialect(self._lines, reading.separator)
         self.separator = self._dialect["delimiter"]
-        require_room(path, _BYTES_PER_CELL * text.count(self.separator) + 4 * len(text))
-        self._lines = io.StringIO(text, newline="").readlines()
+        n_cells = sum(line.count(self.separator) + 1 for line in self._lines)
+        require_room(path, _BYTES_PER_CELL * n_cells)
         grid, self._ends = _parsed(self._lines, self._dialect)
         self._widths, starts = list(map(len, grid)), [end + 1 for end in [0, *self._ends]]
         separated = f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
@@ -66,18 +67,20 @@ class DelimitedFile(Source):
         return text if is_plain else '"' + text.replace('"', '""') + '"'
 
 
-def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
-    """The text and its encoding."""
+def _decoded(data: bytes, encoding: str | None) -> tuple[list[str], str]:
+    """The lines and their encoding."""
     encoding = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
     try:
-        return data.decode(encoding or "utf-8"), (encoding or "utf-8").lower()
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", newline="")
+        return text.readlines(), text.encoding.lower()
     except UnicodeError as error:
         raise ValueError(
             f"It is not text in a known encoding ({error}). Name one with --encoding."
         ) from error
 
 
-def _dialect(sample: str, separator: str | None) -> dict[str, Any]:
+def _dialect(lines: list[str], separator: str | None) -> dict[str, Any]:
+    sample = "".join(lines[:_LINES_SAMPLED])[:_CHARACTERS_SAMPLED].replace("\0", "")
     found = clevercsv.Detector().detect(sample, delimiters=[separator] if separator else list(SEPARATORS))
     separator = separator or (found and found.delimiter) or ","
     if separator == "\t" and found and found.quotechar != '"' and '"' in sample:

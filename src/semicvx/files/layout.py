@@ -119,8 +119,7 @@ def _is_units(grid: Grid, rows: list[int]) -> bool:
         return True
     below = zip(*(grid[row] for row in rows[1 : _ROWS_COMPARED + 1]), strict=False)
     return any(
-        not re.fullmatch(MISSING, plain(cell))
-        and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
+        not MISSING.fullmatch(plain(cell)) and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
         for cell, column in zip(grid[rows[0]], below, strict=False)
     )
 
