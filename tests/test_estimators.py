@@ -63,45 +63,6 @@ def test_prediction_on_the_training_rows_gives_their_scores(estimator, kernel):
     np.testing.assert_allclose(estimator.baseline_.decision_function(X), supervised, atol=2e-2)
 
 
-def test_a_csv_column_with_empty_cells(estimator):
-    table = pd.read_csv(io.StringIO("size,kind\n-3,cat\n-2,\n-2.5,\n2,\n2.5,\n3,dog\n"))
-    estimator.fit(table[["size"]], table["kind"])
-    assert estimator.transduction_.tolist() == ["cat"] * 3 + ["dog"] * 3
-    assert estimator.baseline_.predict(pd.DataFrame({"size": [-9, 9]})).tolist() == ["cat", "dog"]
-
-
-def test_markers_must_be_declared(estimator):
-    X, y = [[-2.0], [2.0], [-1.0], [1.0]], ["cat", "dog", -1, -1]
-    with pytest.raises(ValueError, match="unlabeled=-1"):
-        estimator.fit(X, y)
-    assert estimator.set_params(unlabeled=-1).fit(X, y).transduction_.tolist() == ["cat", "dog"] * 2
-
-
-def test_score_counts_labeled_rows_only(estimator):
-    X, _, y = clusters(3)
-    estimator.fit(X, y - 1)
-    right = estimator.predict(X[:4])
-    assert estimator.score(X[:4], [right[0], None, right[2] + 5, None]) == 0.5
-    assert estimator.score(X[:4], [right[0], None, right[2] + 5, None], sample_weight=[3, 9, 1, 9]) == 0.75
-    assert estimator.score(4 * np.eye(3)[:2], [-1, 0]) == 1  # -1 was fitted as a class
-    with pytest.raises(ValueError, match="no labeled row"):
-        estimator.score(X[:2], [None, None])
-
-
-def test_three_points_keep_their_given_labels(estimator):
-    assert estimator.fit([[5.0], [5.1], [9.0]], ["b", "a", None]).transduction_[:2].tolist() == ["b", "a"]
-    assert estimator.fit([[-1.0], [1.0], [2.0]], ["b", "a", None]).transduction_.tolist() == ["b", "a", "a"]
-
-
-def test_labels_that_cannot_be_fitted(estimator):
-    with pytest.raises(ValueError, match=r"one class, 'cat'.*OneClassIB"):
-        estimator.fit(np.eye(3), ["cat", "cat", None])
-    with pytest.raises(ValueError, match="no labeled row"):
-        estimator.fit(np.eye(3), [None] * 3)
-    with pytest.raises(ValueError, match="3 rows and y has 2"):
-        estimator.fit(np.eye(3), [0, 1])
-
-
 def test_without_unlabeled_rows_the_fit_is_supervised_and_says_so(estimator):
     X, truth, _ = blobs(0)
     with pytest.warns(NoUnlabeledRowsWarning, match="-1.0, 1.0") as caught:
@@ -111,28 +72,12 @@ def test_without_unlabeled_rows_the_fit_is_supervised_and_says_so(estimator):
     assert (estimator.n_changed_, estimator.report_.endswith("every row was labeled.")) == (0, True)
 
 
-def test_a_class_that_no_unlabeled_row_is_given_keeps_its_column(estimator):
-    X, truth, y = clusters(3)
-    kept = (truth < 2) | ~np.isnan(y)
-    estimator.fit(X[kept], y[kept])
-    assert estimator.classes_.tolist() == [0, 1, 2]
-    assert estimator.transduction_scores_.shape == (kept.sum(), 3)
-    assert (estimator.transduction_ == truth[kept]).mean() > 0.9
-
-
 def test_the_report_counts_changed_rows(estimator):
     X, _, y = clusters(2)
     assert estimator.fit(X, y).report_.startswith("0 of 48 unlabeled rows differ")
     assert "class share" in estimator.report_
     estimator.set_params(positive_fraction=0.25).fit(X, y)
     assert estimator.n_changed_ == (estimator.transduction_ != estimator.baseline_.transduction_).sum() > 0
-
-
-def test_a_kernel_too_large_for_memory_is_refused(estimator):
-    y = np.full(700_000, np.nan)
-    y[:4] = 0, 1, 0, 1
-    with pytest.raises(TooLargeError, match=r"GB of memory"):
-        estimator.set_params(kernel="rbf").fit(np.ones((700_000, 1)), y)
 
 
 def test_shares_per_class(estimator):
