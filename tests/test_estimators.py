@@ -1,11 +1,9 @@
 """What every SVM-family estimator does, whatever its method."""
 
-import io
 import pickle
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse as sp
 from reference import KERNELS, blobs, inputs
@@ -13,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from semicvx import SDPSVM, SVM, TSVM, EditError, NoUnlabeledRowsWarning, TooLargeError, WellSVM, hide_labels
+from semicvx import SDPSVM, SVM, TSVM, EditError, NoUnlabeledRowsWarning, WellSVM, hide_labels
 
 TRANSDUCTIVE = [TSVM, WellSVM, SDPSVM]
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

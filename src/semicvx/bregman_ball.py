@@ -37,6 +37,8 @@ class BregmanBall(Detector):
         A function from program to program, applied to the primal before solving.
     backend, solver, tolerance, time_limit
         As in `solve`.
+    verbose
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -71,6 +73,7 @@ class BregmanBall(Detector):
         solver: str | None = None,
         tolerance: float | None = None,
         time_limit: float | None = None,
+        verbose: bool = False,
     ) -> None:
         self.nu = nu
         self.fraction = fraction
@@ -85,6 +88,7 @@ class BregmanBall(Detector):
         self.solver = solver
         self.tolerance = tolerance
         self.time_limit = time_limit
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """What the one-class estimators share: scikit-learn's interface for outlier detectors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from .formulations import Program
 from .formulations.arguments import Array
 from .formulations.one_class import Divergence
 from .formulations.one_class.points import POINT_FORMAT
+from .jobs import run_jobs
 
 
 class Detector(OutlierMixin, BaseEstimator):
@@ -20,6 +22,7 @@ class Detector(OutlierMixin, BaseEstimator):
     divergence: str | Divergence
     smoothing: float | None
     edit: Callable[[Program], Program] | None
+    verbose: bool
     radius_: float
     labels_: Array
 
@@ -49,7 +52,8 @@ class Detector(OutlierMixin, BaseEstimator):
 
         ``side_info`` has one entry per row, which ``edit`` reads as ``program.data["side_info"]``.
         """
-        self._fit(validate_data(self, X, **POINT_FORMAT), side_info)
+        job = partial(self._fit, validate_data(self, X, **POINT_FORMAT), side_info)
+        run_jobs([job], verbose=self.verbose, title=type(self).__name__)
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -22,6 +22,7 @@ from .formulations.features import MATRIX_FORMAT, features_of
 from .formulations.graphs import Graph, read_graph
 from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from .graph_extension import GraphExtension
+from .jobs import run_jobs
 from .maxent_defaults import (
     UNCLAMPED_SHARE,
     automatic_alpha,
@@ -73,6 +74,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         `formulations.maxent_dual` if it asks for a variable that only the dual has, such as ``W``.
     method, backend, solver, tolerance, time_limit, random_state
         As in `solve`.
+    verbose
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -119,6 +122,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         solver: str | None = None,
         tolerance: float | None = None,
         time_limit: float | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.prior = prior
@@ -143,6 +147,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.solver = solver
         self.tolerance = tolerance
         self.time_limit = time_limit
+        self.verbose = verbose
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
@@ -158,7 +163,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         has_graph = self._has_graph and len(labels.unlabeled) > 0
         self._axes = self._principal_axes(X, has_graph)
         X = self._projected(X)
-        self._fit(X, labels, side_info)
+        run_jobs([partial(self._fit, X, labels, side_info)], verbose=self.verbose, title="MaxEnt")
 
         # A prior that suits the graph's program may have no supervised optimum.
         changes = {"prior": self.prior if self.prior not in (None, "none") else "gaussian", "edit": None}

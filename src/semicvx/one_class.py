@@ -43,6 +43,8 @@ class OneClassIB(Detector):
         A function from program to program, applied before solving.
     method, backend, solver, tolerance, time_limit, random_state
         As in `solve`.
+    verbose
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -78,6 +80,7 @@ class OneClassIB(Detector):
         solver: str | None = None,
         tolerance: float | None = None,
         time_limit: float | None = None,
+        verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.K = K
@@ -93,6 +96,7 @@ class OneClassIB(Detector):
         self.solver = solver
         self.tolerance = tolerance
         self.time_limit = time_limit
+        self.verbose = verbose
         self.random_state = random_state
 
     def path(self, X: Any, costs: int | Iterable[float] = 20, side_info: Any = None) -> pd.DataFrame:

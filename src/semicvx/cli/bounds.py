@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .options import NEW_FILE, kernel_option, load_example, reading_options, seed_option
-from .running import cleaning_up, stopping_at_once, subcommand
+from .running import cleaning_up, stopping_at_once, subcommand, worded
 
 _ROWS = 24
 _LABELS = 4
@@ -67,7 +67,7 @@ def bounds(
         "\nThe optimum lies between every bound and every objective. A status is of the method's own program."
     )
     for method, reason in status.str[1].dropna().items():
-        click.echo(f"{method}: {reason}")
+        click.echo(f"{method}: {worded(reason)}")
     if plot:
         with cleaning_up():
             save_figure(bounds_figure(table), plot)

@@ -15,12 +15,12 @@ import click
 
 logger = logging.getLogger("semicvx")
 
-# The library's messages name Python's parameters.
 _AS_OPTIONS = {
     r"unlabeled=np\.nan": "--unlabeled=''",
     r"(?<![-\w])unlabeled=\.": "--unlabeled.",
     r"(?<![-\w])unlabeled=": "--unlabeled=",
-    r"\bkernel_rank=?": "--kernel-rank ",
+    r"Give the estimator a low-rank kernel \(kernel_rank=(\d+)\)": r"Use `semicvx label --kernel-rank \1`",
+    r"\bkernel_rank\b": "--kernel-rank",
     r'\bkernel="(\w+)"': r"--kernel \1",
     r"\bpos_label\b": "--positive",
     r"(?<![\w'])y(?= (has|holds|are|mixes) )": "the label column",
@@ -34,7 +34,7 @@ def subcommand(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(verbose: int, **options: Any) -> None:
         with _logging(verbose), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: click.echo(f"Warning: {_worded(message)}", err=True)
+            warnings.showwarning = lambda message, *_: click.echo(f"Warning: {worded(message)}", err=True)
             try:
                 function(progress=bool(verbose) or sys.stderr.isatty(), **options)
             except (click.ClickException, BrokenPipeError):
@@ -90,13 +90,14 @@ def _logging(verbosity: int) -> Iterator[None]:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, ValueError | OSError):
-        return _worded(error)
+        return worded(error)
     if isinstance(error, MemoryError):
         return "The job needs more memory than can be used. Use fewer rows or columns."
     return f"{type(error).__name__}: {error}. This is a fault in semicvx; -vv shows where it arose."
 
 
-def _worded(message: object) -> str:
+def worded(message: object) -> str:
+    """A message of the library, with options in place of Python's parameters."""
     text = str(message)
     for pattern, option in _AS_OPTIONS.items():
         text = re.sub(pattern, option, text)
