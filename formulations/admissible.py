@@ -89,7 +89,7 @@ class Admissible:
         return self.leader_rows @ signs, self._magnitudes @ (signs == 0)
 
     def implied(self, signs: Array) -> Array | None:
-        """``signs`` with the labels that follow from them, or None if they contradict the constraints."""
+        """``signs``, which extend the fixed ones, with the labels that follow. None if they admit no labeling."""
         rows, led = self.leader_rows, np.zeros(len(signs))
         led[self.leader[signs != 0]] = (self.orientation * signs)[signs != 0]
         if (led[self.leader] * self.orientation * signs < 0).any():

@@ -49,6 +49,11 @@ class Structure:
         return simplify(given, self.labels.unlabeled, self.balance, self.label_edits)
 
     @property
+    def known_signs(self) -> Array:
+        """The given labels and those that edits fix, with 0 for the others."""
+        return self.admissible.signs if self.label_edits else self.labels.signs
+
+    @property
     def model_edits(self) -> list[str]:
         """What sets the convex problem apart from a plain SVM, in words fit for a refusal."""
         edits = [f"the {p.kind} {name!r}" for name, p in self.model_parts.items() if p.record is None]

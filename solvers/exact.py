@@ -29,7 +29,7 @@ def branch_and_bound(program: Program, settings: Settings, *, max_nodes: int = M
     structure, max_nodes = search.structure, whole("max_nodes", max_nodes)
     incumbent = Incumbent(search, *search.alternate(*switched_labels(search)))
     bound = search.supervised_bound()
-    root = Node(structure.labels.signs * structure.keeps_given_labels, -math.inf if bound is None else bound)
+    root = Node(structure.admissible.signs.copy(), -math.inf if bound is None else bound)
     cheap = Tree(search, incumbent, root, SVMBounder(search, incumbent), deep=True)
     turns = [(cheap, _CHEAP_NODES_PER_TURN)]
     if bounder := semidefinite_bounder(search, incumbent):

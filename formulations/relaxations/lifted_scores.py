@@ -38,7 +38,7 @@ def sdp_rlt(program: Program) -> Program:
             f"sdp_rlt cannot carry {', '.join(map(repr, sums))}: it has no variables for the labels, so it can "
             "only fix or link them. Use sdp."
         )
-    signs = known_signs(structure)
+    signs = structure.known_signs
     L, U, y_L = np.flatnonzero(signs), np.flatnonzero(signs == 0), signs[signs != 0]
     M = cp.Variable((n + 1, n + 1), symmetric=True, name="M")
 
@@ -66,11 +66,6 @@ def sdp_rlt(program: Program) -> Program:
         data=data,
         family=LiftedScores(program, structure, frozenset(parts)),
     )
-
-
-def known_signs(structure: Structure) -> Array:
-    """The given labels and those that edits fix, with 0 for the others."""
-    return structure.admissible.signs if structure.label_edits else structure.labels.signs
 
 
 def linked_pairs(structure: Structure) -> tuple[Array, Array, Array]:

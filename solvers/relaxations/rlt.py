@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 
 from semicvx.formulations.arguments import Array, one_of
 from semicvx.formulations.program import Program
-from semicvx.formulations.relaxations.lifted_scores import LiftedScores, known_signs
+from semicvx.formulations.relaxations.lifted_scores import LiftedScores
 from semicvx.formulations.relaxations.source import dual_kernel, require_well_scaled
 
 from ..backends import wants_native
@@ -81,7 +81,7 @@ class _Rounds:
         self.tolerance = settings.tolerance or LARGE_TOLERANCE
         self._settings = replace(settings, tolerance=self.tolerance)
         self._K = dual_kernel(relaxation.structure)
-        self.low, self.high = score_box(self._K, known_signs(relaxation.structure), ceiling)
+        self.low, self.high = score_box(self._K, relaxation.structure.known_signs, ceiling)
         identity = np.eye(len(self._K))
         sides = np.vstack([np.c_[-self.low, identity], np.c_[self.high, -identity]])
         self._sides = sides / np.linalg.norm(sides, axis=1, keepdims=True)
