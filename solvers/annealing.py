@@ -57,7 +57,9 @@ def _anneal(search: Search) -> Fit:
     positive_share = 1.0 * (structure.labels.signs > 0)
     fit = best = search.supervised
     least = np.inf
-    for temperature in FIRST_TEMPERATURE * row_costs[unlabeled].mean() / COOLING ** np.arange(_MOST_TEMPERATURES):
+    for temperature in (
+        FIRST_TEMPERATURE * row_costs[unlabeled].mean() / COOLING ** np.arange(_MOST_TEMPERATURES)
+    ):
         last_objective = np.inf
         for _ in range(_MOST_ROUNDS_PER_TEMPERATURE):
             if search.limit_reached:
@@ -90,16 +92,24 @@ class _WithinEdits:
 
     def __init__(self, admissible: Admissible, unlabeled: Array) -> None:
         self._admissible, self._unlabeled = admissible, unlabeled
-        rows, (middle, reach) = admissible.leader_rows[:, admissible.leaders], admissible.ranges(admissible.signs)
+        rows, (middle, reach) = (
+            admissible.leader_rows[:, admissible.leaders],
+            admissible.ranges(admissible.signs),
+        )
         scales = 1 / np.sqrt(np.maximum(rows.power(2).sum(axis=1), 1))
         self._rows = sp.diags_array(scales) @ rows
-        self._ends = np.tile(scales, 2) * np.minimum([admissible.upper - middle, middle - admissible.lower], reach).ravel()
+        self._ends = (
+            np.tile(scales, 2)
+            * np.minimum([admissible.upper - middle, middle - admissible.lower], reach).ravel()
+        )
         self._multipliers = np.zeros(len(self._ends))
 
     def __call__(self, logits: Array) -> tuple[Array, float]:
         admissible, unlabeled = self._admissible, self._unlabeled
         signed = admissible.orientation[unlabeled] * logits
-        gathered = np.bincount(admissible.leader[unlabeled], signed, len(admissible.signs))[admissible.leaders] / 2
+        gathered = (
+            np.bincount(admissible.leader[unlabeled], signed, len(admissible.signs))[admissible.leaders] / 2
+        )
 
         def fields(multipliers: Array) -> Array:
             return gathered - np.subtract(*np.split(multipliers, 2)) @ self._rows
@@ -110,7 +120,9 @@ class _WithinEdits:
             return np.logaddexp(h, -h).sum() + multipliers @ self._ends, self._ends - np.append(sums, -sums)
 
         options = {"maxiter": _PROJECTION_STEPS}
-        self._multipliers = minimize(dual, self._multipliers, jac=True, bounds=Bounds(0, np.inf), options=options).x
+        self._multipliers = minimize(
+            dual, self._multipliers, jac=True, bounds=Bounds(0, np.inf), options=options
+        ).x
         means = admissible.signs.copy()
         means[admissible.leaders] = np.tanh(fields(self._multipliers))
         q = (1 + admissible.orientation * means[admissible.leader]) / 2

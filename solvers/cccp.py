@@ -52,7 +52,9 @@ def _soft_balance(search: Search) -> tuple[float, float]:
     counts = [structure.balance.least, structure.balance.most]
     if structure.label_edits:
         # Equal preferences would leave the links' prices undecided.
-        liking = (structure.labels.codes < 0) * (1 + ROUGH * search.settings.rng.random(len(structure.row_costs)))
+        liking = (structure.labels.codes < 0) * (
+            1 + ROUGH * search.settings.rng.random(len(structure.row_costs))
+        )
         extremes = (preferred_labeling(structure, sign * liking, search.settings, ROUGH) for sign in (-1, 1))
         counts = sorted(int(np.count_nonzero(y[unlabeled] > 0)) for y in extremes)
     (least, most), u = counts, len(unlabeled)

@@ -15,6 +15,7 @@ SOLVERS = ("CLARABEL", "SCS", "OSQP", "ECOS", "HIGHS", "ECOS_BB", "SCIP")
 FEASIBILITY = 1e-5  # relative to the size of a constraint's sides
 
 _SHORTEST_LIMIT = 1e-3  # SCS and OSQP read 0 as "no limit" or reject it
+_CLARABEL_AIMS = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
 _NO_LIMIT = 1e9
 _MOST_DPP_ENTRIES = 4e6  # about 1,100 rows
 _FIRST_ORDER_ITERATIONS = 200_000
@@ -53,13 +54,12 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
             warnings.filterwarnings("ignore", category=RuntimeWarning, module="cvxpy")
             # Without DPP, a warm OSQP returns wrong optima.
             is_kept = _can_stay_compiled(problem)
-            problem.solve(
-                solver=solver,
-                warm_start=warm and is_kept,
-                enforce_dpp=is_kept,
-                ignore_dpp=not is_kept,
-                **options,
-            )
+            options |= {"warm_start": warm and is_kept, "enforce_dpp": is_kept, "ignore_dpp": not is_kept}
+            problem.solve(solver=solver, **options)
+            has_stalled = solver == "CLARABEL" and problem.status == cp.OPTIMAL_INACCURATE
+            if has_stalled and 3 * problem.solver_stats.solve_time < seconds:
+                # On degenerate cones it stalls short of its own aim, which is finer than ours.
+                problem.solve(solver=solver, **options | dict.fromkeys(_CLARABEL_AIMS, min(tolerance, 1e-6)))
     except cp.SolverError as error:
         if "failed" not in str(error):
             raise ValueError(
@@ -97,7 +97,7 @@ def _options(solver: str, tolerance: float, seconds: float) -> dict[str, Any]:
     residual = min(max(tolerance / 100, 1e-9), 1e-5)
     first_order = {"eps_abs": residual, "eps_rel": residual}
     options: dict[str, dict[str, Any]] = {
-        "CLARABEL": {"time_limit": seconds},
+        "CLARABEL": {"time_limit": seconds, **dict.fromkeys(_CLARABEL_AIMS, 1e-8)},
         "SCS": {**first_order, "max_iters": _FIRST_ORDER_ITERATIONS, "time_limit_secs": seconds},
         # A step size that was adapted to the last costs makes a warm solve slower than a cold one.
         "OSQP": {**first_order, "rho": 0.1, "max_iter": _FIRST_ORDER_ITERATIONS, "time_limit": seconds},

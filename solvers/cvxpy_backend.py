@@ -19,7 +19,7 @@ from .settings import Settings
 from .subproblem import Costs, Fit
 
 # Compiling with the costs as parameters takes memory in the square of the rows.
-_MOST_PARAMETRIZED_ROWS, _MOST_WARM_ROWS = 100, 2000
+_MOST_PARAMETRIZED_ROWS, _MOST_WARM_ROWS = 100, 1000
 _BYTES_PER_FACTOR_ENTRY = 16  # the factor is dense on the rows or on the features
 
 

@@ -81,7 +81,7 @@ def solve(
         "sampled_pool" and "annealed_pool". For maximum entropy, see `formulations.maxent`.
         For a one-class IB: "auto", "sequential", "alternate" or "exact".
     backend
-        "native", "cvxpy", or "auto": native unless the model is edited or a ``solver`` is named.
+        "native", "cvxpy", or "auto": the fastest that carries the edits, which may be a hybrid of the two.
     solver
         The cvxpy solver. The default is Clarabel for convex programs.
     tolerance

@@ -50,7 +50,10 @@ REMOVED = ["balance", "given labels", "margin", "loss"]
 EDITS = [*ADDED, *REMOVED, "row weights", "other loss"]
 
 METHODS = {
-    **{name: partial(solve, method=name) for name in ("switch", "cccp", "annealing", "supervised", "exact", "mip")},
+    **{
+        name: partial(solve, method=name)
+        for name in ("switch", "cccp", "annealing", "supervised", "exact", "mip")
+    },
     "one switch": partial(solve, switches="one"),
     **{name: partial(solve, method=name, n_starts=4) for name in ("sampled_pool", "annealed_pool")},
     "sdp": lambda program, **options: solve(formulations.sdp(program), **options),

@@ -1,11 +1,18 @@
 """An edit is carried, or refused by name."""
 
+import pickle
+
 import cvxpy as cp
 import numpy as np
 import pytest
-from reference import blobs, enumerated_optimum, labelings, row_costs
+from hypothesis import given, settings
+from reference import blobs, enumerated_optimum, labelings, row_costs, seeds
+from sklearn.model_selection import GridSearchCV
 
-from semicvx import EditError, formulations, solve
+from semicvx import TSVM, EditError, SemiSupervisedKFold, formulations, solve
+from semicvx.formulations.structure import read_structure
+from semicvx.solvers.labelings import preferred_labeling
+from semicvx.solvers.settings import Settings
 
 X, _, Y = blobs(7, 4, 6)
 METHODS = ["switch", "cccp", "annealing", "exact", "mip"]
@@ -193,3 +200,79 @@ def test_a_large_linear_reward_keeps_the_mixed_integer_form_exact():
     program = build()
     edited = program.with_term("reward", -50 * cp.sum(program["w"])).with_term("prior", program["y"][5])
     assert solve(edited, "mip").value == pytest.approx(solve(edited, "exact").value, rel=1e-5)
+
+
+def test_the_multipliers_say_what_a_constraint_costs():
+    program = build()
+    labels = solve(program)["y"]
+
+    def capped(cap):
+        fixed = program.with_constraint("same", program["y"] == labels)
+        return solve(fixed.with_constraint("cap", [program["w"][0] <= cap, program["w"] >= -9]))
+
+    price, idle = capped(0.1).duals["cap"]
+    assert price == pytest.approx((capped(0.099).value - capped(0.101).value) / 0.002, rel=1e-3)
+    np.testing.assert_allclose(idle, np.zeros(3), atol=1e-6)
+
+
+def test_the_multipliers_of_limits_on_the_labels_price_one_more_positive():
+    rows, _, partial = blobs(0, 20, 2000)
+    program = formulations.s3vm(rows, partial, C_unlabeled=0.03).without("balance")
+    result = solve(program.with_constraint("few", cp.sum(program["y"][20:1020] + 1) / 2 <= 300))
+    best_left_out = np.sort(result["f"][20:1020])[-301]
+    saving = 0.03 * (max(1 + best_left_out, 0) ** 2 - max(1 - best_left_out, 0) ** 2)
+    assert result.duals["few"][0] == pytest.approx(saving, rel=0.01)
+    assert saving > 0
+
+
+@settings(max_examples=12)
+@given(seeds)
+def test_the_label_step_equals_one_integer_program(seed):
+    """With more free labels than the first core of `by_integer_program`."""
+    rng, (rows, truth, partial) = np.random.default_rng(seed), blobs(0, 4, 300)
+    program, bits = formulations.s3vm(rows, partial), cp.Variable(304, boolean=True)
+    first, second = rng.integers(304, size=(2, rng.integers(1, 40)))
+    groups = [slice(4, 150), slice(150, None), slice(20, 60), rng.random(304) < 0.3][: rng.integers(5)]
+    weights, preference = rng.normal(size=(seed % 3 // 2, 304)), rng.normal(size=304) + rng.normal()
+
+    def limits(y):
+        shares = [cp.sum(y[g] - truth[g]) for g in groups]
+        links = cp.multiply(truth[first], y[first]) == cp.multiply(truth[second], y[second])
+        tilts = [each @ (y - truth) <= 0 for each in weights]
+        return [links, *tilts, *(s <= 4 * (seed % 2) for s in shares), *(s >= 0 for s in shares)]
+
+    structure = read_structure(program.with_constraint("edit", limits(program["y"])))
+    found, y = preferred_labeling(structure, preference, Settings()), 2 * bits - 1
+    whole = cp.Problem(cp.Maximize(preference @ y), [*limits(y), y[:4] == truth[:4], cp.sum(y) == 0])
+    assert all(each.value() for each in limits(cp.Constant(found)))
+    assert (found.sum(), *found[:4]) == (0, *truth[:4])
+    assert preference @ found == pytest.approx(whole.solve(cp.HIGHS, mip_rel_gap=1e-6), rel=1e-3)
+
+
+@pytest.mark.parametrize("method", ["cccp", "annealing"])
+def test_shares_per_group_stand_in_for_the_balance(method):
+    rows, truth, partial = blobs(3, 4, 200, width=20, distance=2)
+    program = formulations.s3vm(rows + 3, partial, C_unlabeled=0.05)
+    halves = [cp.sum(program["y"][half]) == 0 for half in (slice(4, 104), slice(104, None))]
+    result = solve(program.without("balance").with_constraint("halves", halves), method)
+    assert result.value <= 1.02 * solve(program.with_constraint("halves", halves), method).value
+    assert np.mean(result["y"] == truth) > 0.9
+
+
+def weighted_and_fair(program):
+    f, (group, weights) = program["f"], program.data["side_info"].T
+    fair = program.with_constraint("parity", cp.mean(f[group == 0]) == cp.mean(f[group == 1]))
+    return formulations.with_row_weights(fair, weights)
+
+
+def test_an_edit_and_its_side_information_survive_a_grid_search_and_pickling():
+    rows, _, partial = blobs(0, 12, 28)
+    group = rows[:, 0] + rows[:, 1] > 0
+    search = GridSearchCV(
+        TSVM(edit=weighted_and_fair), {"C": [0.1, 1]}, cv=SemiSupervisedKFold(2), error_score="raise"
+    )
+    search.fit(rows, partial, side_info=np.column_stack([group, np.linspace(1, 2, 40)]))
+    restored = pickle.loads(pickle.dumps(search)).best_estimator_
+    scores = restored.decision_function(rows)
+    assert scores[group].mean() == pytest.approx(scores[~group].mean(), abs=1e-6)
+    assert (restored.edit, restored.result_.duals["parity"][0] != 0) == (weighted_and_fair, True)
