@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from semicvx import SDPSVM, SVM, TSVM, TooLargeError, WellSVM, formulations, hide_labels, solve
 from semicvx.formulations import memory
 from semicvx.formulations.features import LowRankFeatures, read_features
+from semicvx.solvers.compiling import compiler
 
 UNDER_A_CAP = """
 import resource
@@ -38,6 +39,11 @@ for request in (
     except TooLargeError as refusal:
         print(refusal)
 """
+
+
+def test_loops_compile_where_no_cache_can_be_written():
+    exec("def twice(x): return 2 * x", found := {})  # without a source file, numba finds no place for a cache
+    assert compiler()(found["twice"])(4) == 8
 
 
 def moons(n_rows):

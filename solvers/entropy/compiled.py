@@ -9,9 +9,8 @@ from numba import njit
 
 from semicvx.formulations.arguments import Array
 
+from ..native.compiled import compile_loop as compile_loop
 from ..native.rows import OPTIONS, SparseRows
-
-compile_loop = njit(cache=True, nogil=True, **OPTIONS)
 
 
 def sparse_rows(matrix: Any) -> SparseRows:

@@ -7,13 +7,13 @@ the optimum, where the model is ``sum_i beta_i row_i``.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from semicvx.formulations.arguments import Array
 
+from ..compiling import compiler
 from .rows import OPTIONS, Rows, Shrinkage, SparseRows, add_row, clipped, group_scale, row_score
 
-compile_loop = njit(cache=True, nogil=True, **OPTIONS)
+compile_loop = compiler(nogil=True, **OPTIONS)
 
 _LONGEST_RUN = 64
 _RUN_STIFFNESS = 1.5

@@ -6,14 +6,15 @@ the totals under the two ends' worths. This limit is concave in c, and its error
 """
 
 import numpy as np
-from numba import njit
 
 from semicvx.formulations.arguments import Array
+
+from ..compiling import compiler
 
 _SLACK = 1e-13
 
 
-@njit(cache=True)
+@compiler()
 def _curve(votes: Array, sizes: Array, alpha: Array, offsets: Array, count: int) -> Array:
     """For the groups by falling worth: the rows so far, their total, and the worth of a row."""
     worth = votes @ (alpha / (count + offsets))
@@ -24,7 +25,7 @@ def _curve(votes: Array, sizes: Array, alpha: Array, offsets: Array, count: int)
     return curve
 
 
-@njit(cache=True)
+@compiler()
 def _total(curve: Array, count: int) -> float:
     low, high = 0, curve.shape[1] - 1
     while low < high:
@@ -33,12 +34,12 @@ def _total(curve: Array, count: int) -> float:
     return curve[1, low] - (curve[0, low] - count) * curve[2, low]
 
 
-@njit(cache=True)
+@compiler()
 def _blend(left: Array, right: Array, start: int, end: int, count: int) -> float:
     return ((end - count) * _total(left, count) + (count - start) * _total(right, count)) / (end - start)
 
 
-@njit(cache=True)
+@compiler()
 def _peak(left: Array, right: Array, start: int, end: int) -> tuple[float, int]:
     """The limit on the counts strictly between the two, and where to split them."""
     if end - start < 2:
@@ -52,7 +53,7 @@ def _peak(left: Array, right: Array, start: int, end: int) -> tuple[float, int]:
     return _blend(left, right, start, end, low), min(max(low, start + margin), end - margin)
 
 
-@njit(cache=True)
+@compiler()
 def best_count(votes: Array, sizes: Array, alpha: Array, offsets: Array) -> int:
     """``votes`` has a row for each group of ``sizes`` equal rows."""
     counts = [0, sizes.sum()]
