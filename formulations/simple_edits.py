@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.elementwise.power import Power
 
 from .arguments import Array
 from .expressions import bind
@@ -26,7 +27,7 @@ class _NotSimple(Exception):
 class SimpleEdits:
     """For x = (w, b), where each row of ``rows @ x - ends`` that is positive pays its ``cap``, often infinity::
 
-        offset + linear' x + thresholds' |x| + sum_g group_prices[g] ||x[groups == g]||
+        offset + linear' x + thresholds' |x| + ridges' x^2 + sum_g group_prices[g] ||x[groups == g]||
 
     ``low <= x <= high`` says what the rows other than ``coupled`` do. Group 0 is for the weights in none.
     ``owners`` maps the rows' multipliers to those of the ``constraints``' entries.
@@ -35,6 +36,7 @@ class SimpleEdits:
     offset: float
     linear: Array
     thresholds: Array
+    ridges: Array
     groups: Array
     group_prices: Array
     rows: Any
@@ -48,7 +50,7 @@ class SimpleEdits:
 
     def penalties(self, x: Array) -> float:
         norms = np.sqrt(np.bincount(self.groups, x * x, len(self.group_prices)))
-        return float(self.thresholds @ np.abs(x) + self.group_prices @ norms)
+        return float(self.thresholds @ np.abs(x) + self.ridges @ (x * x) + self.group_prices @ norms)
 
     def multipliers(self, of_coupled: Array, of_weights: Array) -> dict[int, Array]:
         """By the constraints' ids. ``of_weights`` is positive where ``high`` binds and negative for ``low``."""
@@ -72,74 +74,100 @@ class SimpleEdits:
 
 
 def read_simple_edits(structure: Structure) -> SimpleEdits | None:
-    """None unless all are L1 terms, norms of disjoint groups, limits on weights, or a few on linear functions."""
+    """None unless all are L1 or squared terms, norms of disjoint groups, box limits or a few linear ones."""
     model, (terms, constraints) = structure.model, structure.declared_edits()
     own = {variable.id for variable in model.variables.values()}
     used = {variable.id for tree in (*terms, *constraints) for variable in tree.variables()}
     if not (model.features.is_linear and structure.has_margin and used <= own):
         return None
     try:
-        return _read(model, sum(terms, cp.Constant(0)), constraints)
+        return _read(model, _Terms(model, sum(terms, cp.Constant(0))), constraints)
     except _NotSimple:
         return None
 
 
-def _read(model: Model, objective: cp.Expression, constraints: list[cp.Constraint]) -> SimpleEdits:
-    width = model.w.size
-    atoms: list[tuple[Any, cp.Variable]] = []
-    outline = _outline(objective, atoms)
-    slopes, offset = linear_map([outline], [*model.variables.values(), *(stand_in for _, stand_in in atoms)])
-    pieces = np.split(slopes.toarray()[0], np.cumsum([width + 1, model.f.size, *(v.size for _, v in atoms)]))
-    linear = pieces[0] + np.append(pieces[1] @ model.features.X, pieces[1].sum())
+class _Terms:
+    """The objective, sorted into the fields of `SimpleEdits`. ``blocks`` holds rows, ends and caps."""
 
-    thresholds, groups, group_prices = np.zeros(width + 1), np.zeros(width + 1, dtype=np.uint32), [0.0]
-    limits = [_limit(model, each) for each in constraints]
-    owners = sp.block_diag([owner for *_, owner in limits] or [np.zeros((0, 0))], format="csr")
-    blocks = [(rows, ends, np.full(len(ends), np.inf)) for rows, ends, _ in limits]
-    for (atom, _), prices in zip(atoms, pieces[2:], strict=False):
-        rows, shifts = _rows(model, atom.args[0])
-        is_of_weights = _is_single(rows).all() and not shifts.any()
-        if not isinstance(atom, cp.Pnorm) and is_of_weights:
-            np.add.at(thresholds, rows.indices, prices * np.abs(rows.data))
-        elif not isinstance(atom, cp.Pnorm):
-            blocks += [(sign * rows, -sign * shifts, prices + 0 * shifts) for sign in (1, -1)]
-        elif is_of_weights and np.ptp(rows.data) == 0 and not groups[rows.indices].any():
-            _require(len(np.unique(rows.indices)) == rows.nnz)
-            groups[rows.indices] = len(group_prices)
-            group_prices.append(prices[0] * abs(rows.data[0]))
+    def __init__(self, model: Model, objective: cp.Expression) -> None:
+        self._model, size = model, model.w.size + 1
+        self._atoms: list[tuple[Any, cp.Variable]] = []
+        outline = self._outline(objective)
+        variables = [*model.variables.values(), *(stand_in for _, stand_in in self._atoms)]
+        slopes, (self.offset,) = linear_map([outline], variables)
+        w, b, f, *prices = np.split(slopes.toarray()[0], np.cumsum([each.size for each in variables[:-1]]))
+        self.linear = np.append(w + f @ model.features.X, b + f.sum())
+        self.thresholds, self.ridges, self.groups = np.zeros(size), np.zeros(size), np.zeros(size, np.uint32)
+        self.group_prices = [0.0]
+        self.blocks: list[tuple[Any, Array, Array]] = []
+        for (atom, _), each in zip(self._atoms, prices, strict=True):
+            self._add(atom, each)
+
+    def _outline(self, node: Any) -> Any:
+        """An affine copy, in which a variable stands for each other atom."""
+        if node.is_affine():
+            return node
+        if isinstance(node, AffAtom):
+            return node.copy([self._outline(arg) for arg in node.args])
+        self._atoms.append((node, cp.Variable(node.shape)))
+        return self._atoms[-1][1]
+
+    def _add(self, atom: Any, prices: Array) -> None:
+        is_absolute = isinstance(atom, cp.abs | cp.norm1)
+        is_square = isinstance(atom, cp.quad_over_lin) and atom.args[1].is_constant()
+        exponent = atom.p if isinstance(atom, cp.Pnorm) else atom.p.value if isinstance(atom, Power) else None
+        _require(is_absolute or is_square or exponent == 2)
+        rows, shifts = _rows(self._model, atom.args[0])
+        owners, is_of_weights = _owners(atom), _is_single(rows).all()
+        costs = prices[owners] / (bind(atom.args[1]).value if is_square else 1)
+        if is_absolute and is_of_weights and not shifts.any():
+            np.add.at(self.thresholds, rows.indices, costs * np.abs(rows.data))
+        elif is_absolute:
+            self.blocks += [(sign * rows, -sign * shifts, costs) for sign in (1, -1)]
+        elif isinstance(atom, cp.Pnorm):
+            _require(is_of_weights and not shifts.any() and np.ptp(rows.data) == 0)
+            _require(len(np.unique(rows.indices)) == rows.nnz and not self.groups[rows.indices].any())
+            self.groups[rows.indices] = len(self.group_prices) + owners
+            self.group_prices += list(prices * abs(rows.data[0]))
         else:
-            raise _NotSimple
+            _require(is_of_weights)
+            np.add.at(self.ridges, rows.indices, costs * rows.data**2)
+            np.add.at(self.linear, rows.indices, 2 * costs * rows.data * shifts)
+            self.offset += costs @ shifts**2
 
-    rows = sp.vstack([sp.csr_array((0, width + 1)), *(block[0] for block in blocks)], format="csr")
+
+def _owners(atom: Any) -> Array:
+    """For each entry of an atom's argument, the entry of the atom that it goes into."""
+    entries, axis = np.arange(atom.size).reshape(atom.shape, order="F"), getattr(atom, "axis", None)
+    if axis is not None and not atom.keepdims:
+        entries = np.expand_dims(entries, axis)
+    return np.broadcast_to(entries, atom.args[0].shape).ravel("F")
+
+
+def _read(model: Model, terms: _Terms, constraints: list[cp.Constraint]) -> SimpleEdits:
+    size, limits = model.w.size + 1, [_limit(model, each) for each in constraints]
+    blocks = [(rows, ends, np.full(len(ends), np.inf)) for rows, ends, _ in limits] + terms.blocks
+    rows = sp.vstack([sp.csr_array((0, size)), *(block[0] for block in blocks)], format="csr")
     ends, caps = (np.concatenate([[], *(block[k] for block in blocks)]) for k in (1, 2))
-    is_single, low, high = (
-        _is_single(rows) & (caps == np.inf),
-        *np.outer([-np.inf, np.inf], np.ones(width + 1)),
-    )
+    owners = sp.block_diag([owner for *_, owner in limits] or [np.zeros((0, 0))], format="csr")
+    owners.resize(owners.shape[0], len(ends))
+
+    is_single, low, high = _is_single(rows) & (caps == np.inf), np.full(size, -np.inf), np.full(size, np.inf)
     columns, factors = rows[is_single].indices, rows[is_single].data
     np.maximum.at(low, columns[factors < 0], (ends[is_single] / factors)[factors < 0])
     np.minimum.at(high, columns[factors > 0], (ends[is_single] / factors)[factors > 0])
-    # A group is shrunk after its weights are clipped, which is right for limits on their signs alone.
-    _require(np.isin(low[groups > 0], [0, -np.inf]).all() and np.isin(high[groups > 0], [0, np.inf]).all())
+    # A group is shrunk last, which is right only after an L1 term and limits on signs.
+    fits_group = np.isin(low, [0, -np.inf]) & np.isin(high, [0, np.inf]) & (terms.ridges == 0)
     coupled = np.flatnonzero(~is_single)
-    _require(len(coupled) <= MOST_LIMITS and np.isfinite(ends[coupled]).all())
-    owners.resize(owners.shape[0], len(ends))
+    _require(
+        fits_group[terms.groups > 0].all()
+        and len(coupled) <= MOST_LIMITS
+        and np.isfinite(ends[coupled]).all()
+    )
     return SimpleEdits(
-        float(offset[0]), linear, thresholds, groups, np.array(group_prices),
+        float(terms.offset), terms.linear, terms.thresholds, terms.ridges, terms.groups, np.array(terms.group_prices),
         rows, ends, caps, coupled, low, high, owners, tuple(constraints),
     )  # fmt: skip
-
-
-def _outline(node: Any, atoms: list[tuple[Any, cp.Variable]]) -> Any:
-    """An affine copy, in which a variable stands for each absolute value and norm. Those go to ``atoms``."""
-    if node.is_affine():
-        return node
-    if isinstance(node, AffAtom):
-        return node.copy([_outline(arg, atoms) for arg in node.args])
-    name, is_whole = type(node).__name__, getattr(node, "axis", None) is None
-    _require(is_whole and (name in ("abs", "norm1") or (isinstance(node, cp.Pnorm) and node.p == 2)))
-    atoms.append((node, cp.Variable(node.shape)))
-    return atoms[-1][1]
 
 
 def _limit(model: Model, constraint: Any) -> tuple[Any, Array, Any]:

@@ -14,6 +14,7 @@ from .settings import Settings
 
 _LEAST_SECONDS = 1.0  # even past the time limit, a search needs one labeling to return
 _FIRST_CORE = 128
+_CORE_SLACK = 20  # a core may miss the best labeling anyway, and its rows are nearly tied
 _WIDENING = 8
 _MOST_NODES = 5000
 _INFEASIBLE = 2
@@ -49,7 +50,7 @@ def by_integer_program(structure: Structure, preference: Array, slack: float, se
         is_whole = 2 * size >= len(leaders)
         core = np.argsort(-doubt, kind="stable")[: None if is_whole else size]
         z[core] = -1
-        offsets = rows @ z
+        offsets, allowed = rows @ z, slack / unit * (1 if is_whole else _CORE_SLACK)
         solution = milp(
             -2 * gains[core],
             integrality=1,
@@ -58,7 +59,7 @@ def by_integer_program(structure: Structure, preference: Array, slack: float, se
             options={
                 "time_limit": max(settings.remaining, _LEAST_SECONDS),
                 "node_limit": _MOST_NODES,
-                "mip_rel_gap": min(slack / unit / max(2 * np.abs(gains[core]).sum(), 1), 0.01),
+                "mip_rel_gap": min(allowed / max(2 * np.abs(gains[core]).sum(), 1), 0.01),
                 "presolve": False,  # it takes quadratic time on the dense row of a count
             },
         )

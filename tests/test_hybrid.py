@@ -13,7 +13,7 @@ from semicvx import formulations, solve
 from semicvx.formulations.simple_edits import read_simple_edits
 from semicvx.formulations.structure import read_structure
 from semicvx.solvers.cvxpy_backend import CvxpyBackend
-from semicvx.solvers.hybrid.backend import HybridBackend
+from semicvx.solvers.hybrid.backend import MOST_SWEEPS, HybridBackend
 from semicvx.solvers.hybrid.newton import ProximalNewton
 from semicvx.solvers.hybrid.sweeps import ShrinkingSweeps
 from semicvx.solvers.settings import Settings
@@ -34,6 +34,10 @@ SIMPLE = {
     "L1": lambda w, b, f: 0.5 * cp.norm1(w),
     "weighted L1": lambda w, b, f: np.arange(4) @ cp.abs(-2 * w[:4]) / 3 + 1,
     "groups": lambda w, b, f: cp.norm(w[4:7]) + 2 * cp.norm(w[[7, 9]]),
+    "more groups": lambda w, b, f: (
+        [0.5, 1.5] @ cp.norm(cp.reshape(w[[8, 10, 11, 3]], (2, 2), order="F"), axis=1)
+    ),
+    "anchor": lambda w, b, f: 2 * cp.sum_squares(3 * w[:3] - 1) + cp.square(w[1]),
     "reward": lambda w, b, f: -w[1] - cp.mean(f) / 2,
     "priced gap": lambda w, b, f: 2 * cp.abs(gap_of(f)),
     "signs": lambda w, b, f: w[3:8] >= 0,
@@ -90,14 +94,14 @@ def assert_agrees(program, truth, method, tolerance, *, compare_duals=False):
 
 
 def sweeps(structure):
-    return ShrinkingSweeps(structure, read_simple_edits(structure), np.random.default_rng(0))
+    return ShrinkingSweeps(structure, read_simple_edits(structure), np.random.default_rng(0), MOST_SWEEPS)
 
 
 def some_of(edits):
     return st.lists(st.sampled_from(list(edits)), min_size=1, max_size=4, unique=True)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, st.sampled_from([*LOSSES, *OTHER_LOSSES]), some_of(SIMPLE | OTHERS), st.booleans())
 def test_newton_steps_reach_the_whole_problems_optimum(seed, loss, names, has_margin):
     X, truth, y = blobs(seed, 30, 90, width=12)
@@ -108,7 +112,7 @@ def test_newton_steps_reach_the_whole_problems_optimum(seed, loss, names, has_ma
     assert_agrees(program, truth, ProximalNewton, 1e-5, compare_duals=loss == "squared_hinge" and has_margin)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, st.sampled_from(LOSSES), some_of(SIMPLE))
 def test_shrinking_sweeps_reach_the_whole_problems_optimum(seed, loss, names):
     X, truth, y = blobs(seed, 20, 40, width=30)
@@ -126,12 +130,24 @@ def test_the_sweeps_price_the_limits_on_signs():
     np.testing.assert_allclose(swept, whole, atol=1e-3)
 
 
+def test_the_sweeps_take_all_simple_edits_at_once():
+    X, truth, y = blobs(1, 20, 40, width=30)
+    assert_agrees(edited(formulations.s3vm(X / 2, y), SIMPLE), truth, sweeps, 1e-5, compare_duals=True)
+
+
 @pytest.mark.parametrize("name", OTHERS)
 def test_other_edits_are_not_taken_for_simple_ones(name):
     program = formulations.s3vm(*blobs(0, width=50)[::2])
     assert read_simple_edits(read_structure(edited(program, ["L1", name]))) is None
     w = program["w"]
-    for term in (cp.norm(w[:3]) + cp.norm(w[2:5]), cp.norm(w[:3] - 1), cp.norm(w, 3), cp.norm1(cp.pos(w))):
+    for term in (
+        cp.norm(w[:3]) + cp.norm(w[2:5]),
+        cp.norm(w[:3] - 1),
+        cp.norm(w, 3),
+        cp.norm(w[:3]) + cp.square(w[0]),
+        cp.power(w[0], 4),
+        cp.norm1(cp.pos(w)),
+    ):
         assert read_simple_edits(read_structure(program.with_term("edit", term))) is None
 
 

@@ -21,6 +21,7 @@ from .sweeps import ShrinkingSweeps
 
 FEWEST_ENTRIES = 5000  # below which one conic solve is faster than a few steps
 NARROWEST_SWEPT = 300  # features, below which a Newton step costs no more than a few sweeps
+MOST_SWEEPS, _SWEEPS_BEFORE_NEWTON = 2000, 200
 _KINKED_EFFORT = 10  # the hinge takes this many times more steps
 _LARGEST_LAST_RESORT = 3000  # rows and features, past which a conic solve takes minutes
 _ROUGH_SHARE = 0.1  # of an intermediate solve's tolerance, since its gap is only estimated
@@ -35,7 +36,12 @@ def hybrid_methods(structure: Structure, settings: Settings) -> list[Method]:
     methods: list[Method] = [ProximalNewton(structure)] if suits_newton(structure) else []
     may_sweep = isinstance(loss, Hinge) and (features.X.shape[1] >= NARROWEST_SWEPT or not methods)
     if may_sweep and (edits := read_simple_edits(structure)):
-        methods.insert(0, ShrinkingSweeps(structure, edits, settings.rng))
+        methods.insert(
+            0,
+            ShrinkingSweeps(
+                structure, edits, settings.rng, _SWEEPS_BEFORE_NEWTON if methods else MOST_SWEEPS
+            ),
+        )
     return methods
 
 

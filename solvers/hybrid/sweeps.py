@@ -28,7 +28,7 @@ from .steps import row_costs
 _UPDATES_PER_SWEEP = 8
 _MOST_SETTLING_STEPS = 100
 _HALVINGS = 40
-_FEASIBILITY = 1e-9
+_FEASIBILITY = 1e-8
 _RIDGE = 1e-9  # limits may follow from each other
 
 
@@ -39,15 +39,22 @@ class _Warm:
 
 
 class ShrinkingSweeps:
-    patience = 1000
-
-    def __init__(self, structure: Structure, edits: SimpleEdits, rng: np.random.Generator) -> None:
+    def __init__(
+        self, structure: Structure, edits: SimpleEdits, rng: np.random.Generator, patience: int
+    ) -> None:
+        self.patience = patience
         X = structure.model.features.X
         self._structure, self._edits, self._rng = structure, edits, rng
         self._space = LinearSpace(X if sp.issparse(X) else sp.csr_array(X))
         squares = np.zeros(len(edits.group_prices))
         self._shrinkage = Shrinkage(
-            edits.thresholds, edits.low, edits.high, edits.groups, edits.group_prices, squares
+            edits.thresholds,
+            1 / (1 + 2 * edits.ridges),
+            edits.low,
+            edits.high,
+            edits.groups,
+            edits.group_prices,
+            squares,
         )
         assert isinstance(self._space.rows, SparseRows)
         self._rows = ShrunkRows(*self._space.rows, *self._shrinkage)
@@ -97,8 +104,10 @@ class ShrinkingSweeps:
         terms = model @ model / 2 + edits.penalties(model) + edits.linear @ model + edits.offset
         terms += limits.caps[is_soft] @ excess[is_soft]
         softened = np.sign(total) * np.maximum(np.abs(total) - edits.thresholds, 0)
+        stiffness = 1 + 2 * edits.ridges
         multipliers = edits.multipliers(
-            limits.multipliers[: len(edits.coupled)], softened - softened.clip(edits.low, edits.high)
+            limits.multipliers[: len(edits.coupled)],
+            softened - softened.clip(stiffness * edits.low, stiffness * edits.high),
         )
         return Fit(
             scores,
@@ -121,7 +130,7 @@ class _Limits:
     ) -> None:
         self._edits, self._shrinkage = edits, shrinkage
         self.rows, self.ends, self.caps, self.multipliers = rows, ends, caps, np.zeros(len(ends))
-        self._ridge = np.diag(_RIDGE * np.einsum("ij,ij->i", rows, rows) + 1e-30)
+        self._ridges = _RIDGE * np.einsum("ij,ij->i", rows, rows) + 1e-30
 
     def floor(self, total: Array, multipliers: Array) -> tuple[float, Array]:
         """The Lagrangian's least value over the model, without the rows' part, and the model that has it."""
@@ -138,11 +147,16 @@ class _Limits:
         excess, old = self.rows @ model - self.ends, self.multipliers
         allowed = _FEASIBILITY * np.maximum(np.abs(self.ends), 1)
         rounding = 1e-12 * max(old.max(), 1)
-        if not ((np.abs(excess) > allowed) & (np.where(excess > 0, self.caps - old, old) > rounding)).any():
+        # One that rests on its end is left out, or its rounding would hide the others' gain.
+        free = np.flatnonzero(
+            (np.where(excess > 0, self.caps - old, old) > rounding) | (np.abs(excess) <= allowed)
+        )
+        if (np.abs(excess) <= allowed)[free].all():
             return False
-        root = np.linalg.cholesky((self.rows * slopes) @ self.rows.T + self._ridge)
-        room = -old, np.maximum(self.caps - old, np.nextafter(-old, 1))
-        change = lsq_linear(root.T, np.linalg.solve(root, excess), room, "bvls", tol=1e-14).x
+        rows, change = self.rows[free], np.zeros(len(old))
+        root = np.linalg.cholesky((rows * slopes) @ rows.T + np.diag(self._ridges[free]))
+        room = -old[free], np.maximum(self.caps - old, np.nextafter(-old, 1))[free]
+        change[free] = lsq_linear(root.T, np.linalg.solve(root, excess[free]), room, "bvls", tol=1e-14).x
         push = change @ self.rows
         for length in 0.5 ** np.arange(_HALVINGS):
             # The floor is concave, and its slope is free of the rounding in its values.

@@ -234,12 +234,13 @@ def sparse_hessian(rows: SparseRows, curvature: Array, width: int) -> Array:
 @compile_loop
 def shrunk(shrinkage: Shrinkage, total: Array) -> tuple[Array, Array]:
     """The model of a total, and about each weight's derivative in its own entry. It also renews ``squares``."""
-    thresholds, low, high, groups, group_prices, squares = shrinkage
+    thresholds, scales, low, high, groups, group_prices, squares = shrinkage
     model, slopes = np.empty(len(total)), np.empty(len(total))
     squares[:] = 0
     for j in range(len(total)):
-        model[j] = clipped(total[j], thresholds[j], low[j], high[j])
-        slopes[j] = (abs(total[j]) >= thresholds[j]) & (low[j] < model[j]) & (model[j] < high[j])
+        model[j] = clipped(total[j], thresholds[j], scales[j], low[j], high[j])
+        is_free = (abs(total[j]) >= thresholds[j]) & (low[j] < model[j]) & (model[j] < high[j])
+        slopes[j] = scales[j] * is_free
     for j in range(len(total) if len(squares) > 1 else 0):
         squares[groups[j]] += model[j] ** 2
     for j in range(len(total) if len(squares) > 1 else 0):

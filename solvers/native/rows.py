@@ -36,6 +36,7 @@ class Shrinkage(NamedTuple):
     """The map from a total to a model under `SimpleEdits`. ``squares`` follows the total, group by group."""
 
     thresholds: Array
+    scales: Array
     low: Array
     high: Array
     groups: Array
@@ -50,6 +51,7 @@ class ShrunkRows(NamedTuple):
     indices: Array
     indptr: Array
     thresholds: Array
+    scales: Array
     low: Array
     high: Array
     groups: Array
@@ -61,9 +63,9 @@ Rows = SparseRows | DenseRows | KernelRows | ShrunkRows
 
 
 @njit(inline="always", **OPTIONS)
-def clipped(entry: float, threshold: float, low: float, high: float) -> float:
+def clipped(entry: float, threshold: float, scale: float, low: float, high: float) -> float:
     """A weight before its group is shrunk."""
-    return min(max(entry - min(max(entry, -threshold), threshold), low), high)
+    return min(max(scale * (entry - min(max(entry, -threshold), threshold)), low), high)
 
 
 @njit(inline="always", **OPTIONS)
@@ -102,7 +104,7 @@ def _row_score(rows: Any, i: Any, total: Any) -> Any:
         score = 0.0
         for k in range(rows.indptr[i], rows.indptr[i + 1]):
             j = rows.indices[k]
-            weight = clipped(total[j], rows.thresholds[j], rows.low[j], rows.high[j])
+            weight = clipped(total[j], rows.thresholds[j], rows.scales[j], rows.low[j], rows.high[j])
             if len(rows.squares) > 1 and rows.groups[j]:
                 weight *= group_scale(rows.group_prices[rows.groups[j]], rows.squares[rows.groups[j]])
             score += rows.data[k] * weight
@@ -128,7 +130,10 @@ def _add_row(rows: Any, i: Any, step: Any, total: Any) -> Any:
             total[j] = new
             if len(rows.squares) > 1:
                 threshold, low, high = rows.thresholds[j], rows.low[j], rows.high[j]
-                before, after = clipped(old, threshold, low, high), clipped(new, threshold, low, high)
+                before, after = (
+                    clipped(old, threshold, 1.0, low, high),
+                    clipped(new, threshold, 1.0, low, high),
+                )
                 rows.squares[rows.groups[j]] += after * after - before * before
 
     return {SparseRows: sparse, ShrunkRows: shrunk}.get(rows.instance_class, dense)
