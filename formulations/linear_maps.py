@@ -12,8 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .arguments import Array
+from .errors import require_memory
 from .expressions import Scratch, bind
 
+_BYTES_PER_ENTRY = 100
 _Columns = dict[int, Array]
 
 
@@ -49,6 +51,15 @@ def _entries(node: Any, columns: _Columns) -> _Entries:
     if atom == "Sum" and node.size == 1:
         inner = _entries(args[0], columns)
         return inner._replace(rows=0 * inner.rows, offset=inner.offset.sum(keepdims=True))
+    if atom == "Promote":
+        inner, size = _entries(args[0], columns), node.size
+        require_memory(
+            _BYTES_PER_ENTRY * size * len(inner.rows),
+            f"An edit that repeats a sum of {len(inner.rows):,} entries {size:,} times",
+            "Centre the constants instead of the variable, or give the sum a variable of its own.",
+        )
+        rows = np.repeat(np.arange(size), len(inner.rows))
+        return _Entries(rows, *(np.tile(each, size) for each in inner[1:]))
     if atom == "MulExpression" and not args[0].variables() and args[1].ndim == 1:
         inner, left = _entries(args[1], columns), sp.csr_array(bind(args[0]).value.reshape(-1, args[1].size))
         product = (left @ _matrix(inner, sum(map(len, columns.values())))).tocoo()

@@ -5,11 +5,13 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from reference import blobs, enumerated_optimum, labelings, row_costs, seeds
 from sklearn.model_selection import GridSearchCV
 
 from semicvx import TSVM, EditError, SemiSupervisedKFold, formulations, solve
+from semicvx.formulations.linear_maps import linear_map
 from semicvx.formulations.structure import read_structure
 from semicvx.solvers.labelings import preferred_labeling
 from semicvx.solvers.settings import Settings
@@ -276,3 +278,21 @@ def test_an_edit_and_its_side_information_survive_a_grid_search_and_pickling():
     scores = restored.decision_function(rows)
     assert scores[group].mean() == pytest.approx(scores[~group].mean(), abs=1e-6)
     assert (restored.edit, restored.result_.duals["parity"][0] != 0) == (weighted_and_fair, True)
+
+
+@pytest.mark.parametrize(
+    "affine",
+    [
+        lambda x, z: x[[4, 0, 4]] - 2 * x[1:4] / 3 + z,
+        lambda x, z: cp.mean(x[np.arange(6) % 2 == 0]) - x @ np.arange(6),
+        lambda x, z: sp.eye_array(4, 6) @ (x - cp.mean(x) + 1),
+        lambda x, z: cp.diff(x)[::-1] + z,
+        lambda x, z: cp.sum(
+            cp.multiply(np.arange(6).reshape(2, 3), cp.reshape(x, (2, 3), order="C")), axis=0
+        ),
+    ],
+)
+def test_affine_expressions_are_read_as_cvxpy_evaluates_them(affine):
+    x, z = cp.Variable(6, value=np.random.default_rng(0).normal(size=6)), cp.Variable(value=0.7)
+    matrix, offsets = linear_map([affine(x, z)], [x, z])
+    np.testing.assert_allclose(matrix @ np.append(x.value, z.value) + offsets, affine(x, z).value, atol=1e-12)

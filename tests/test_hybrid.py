@@ -188,6 +188,13 @@ def test_limits_and_failures_on_many_rows(width):
         assert (refused.status, "'wish'" in refused.message) == ("infeasible", True)
 
 
+def test_a_model_that_runs_away_gets_no_bound():
+    X, _, y = blobs(0, 300, 100, width=12)
+    X[:300, 0] = 0
+    program = formulations.svm(X, y)
+    assert solve(program.with_term("margin", -1e4 * program["w"][0])).status == "unbounded"
+
+
 def test_what_a_method_cannot_finish_goes_whole_to_cvxpy(monkeypatch):
     monkeypatch.setattr(ProximalNewton, "patience", 1)
     program = edited(formulations.svm(*blobs(0, 400, 1, width=12)[::2]), ["L1"])

@@ -84,7 +84,7 @@ class HybridBackend:
                 self.iterations += 1
                 best = fit if best is None or fit.objective <= best.objective else best
                 bound = min(max(bound, fit.bound), best.objective)
-                best = replace(best, bound=bound)
+                best = replace(best, bound=bound, certificate=fit.certificate if bound > -np.inf else None)
                 if best.gap <= tolerance:
                     return replace(best, status="optimal")
                 if doubt < enough * abs(fit.objective):

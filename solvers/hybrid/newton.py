@@ -28,6 +28,7 @@ _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-12
 _NOISE = 1e-9  # of the objective, in a master's solution
 # Without the margin, a dual residual is charged as if the optimum were this many times as long as the model.
 _REACH = 100.0
+_NEARLY_BALANCED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +131,8 @@ class ProximalNewton:
             imbalance = space.inner(residual, residual, seen) / 2
         else:
             imbalance = _REACH * float(np.abs(residual) @ (np.abs(step.model) + np.abs(step.model).mean()))
+            if imbalance > _NEARLY_BALANCED * abs(terms + losses):  # the optimum may be anywhere, or nowhere
+                imbalance = np.inf
         variables = {**step.variables, **space.variables(step.model), "f": scores}
         point = Point(variables, terms, _Warm(step, pulls.beta, costs.mean_score))
         bound = terms + losses - due_to_smoothing - imbalance
