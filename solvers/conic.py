@@ -17,7 +17,6 @@ FEASIBILITY = 1e-5  # relative to the size of a constraint's sides
 _SHORTEST_LIMIT = 1e-3  # SCS and OSQP read 0 as "no limit" or reject it
 _CLARABEL_AIMS = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
 _NO_LIMIT = 1e9
-_MOST_DPP_ENTRIES = 4e6  # about 1,100 rows
 _FIRST_ORDER_ITERATIONS = 200_000
 _BRANCH_AND_BOUND_NODES = 200_000
 
@@ -53,8 +52,7 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the status says so
             warnings.filterwarnings("ignore", category=RuntimeWarning, module="cvxpy")
             # Without DPP, a warm OSQP returns wrong optima.
-            is_kept = _can_stay_compiled(problem)
-            options |= {"warm_start": warm and is_kept, "enforce_dpp": is_kept, "ignore_dpp": not is_kept}
+            options |= {"warm_start": warm, "enforce_dpp": True}
             problem.solve(solver=solver, **options)
             has_stalled = solver == "CLARABEL" and problem.status == cp.OPTIMAL_INACCURATE
             if has_stalled and 3 * problem.solver_stats.solve_time < seconds:
@@ -77,14 +75,6 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
     # Atoms such as entr evaluate to infinity a rounding error outside their domain.
     value = problem.value if math.isfinite(problem.value) else problem.solution.opt_val
     return Outcome(status, float(value), problem.solver_stats.num_iters or 0)
-
-
-def _can_stay_compiled(problem: cp.Problem) -> bool:
-    """Under DPP, cvxpy builds dense matrices of variables by parameters, which take 5 GB at 6,000 rows."""
-    n_parameters, n_variables = (
-        sum(leaf.size for leaf in leaves) for leaves in (problem.parameters(), problem.variables())
-    )
-    return n_parameters * n_variables < _MOST_DPP_ENTRIES
 
 
 def multipliers(problem: cp.Problem) -> dict[int, Any]:
