@@ -84,6 +84,7 @@ def test_progress_and_logs_go_to_standard_error_on_request():
         (["--target", "chrun"], "Did you mean 'churn'?"),
         (["--ignore", "town"], "--ignore 'town' is not a column"),
         (["--positive", "maybe"], "not one of the classes, 'No', 'Yes'"),
+        (["--top", "5"], "--top belongs to --metric top_k"),
         (["--unlabeled", "yes"], "one class, 'No'"),
     ],
 )
@@ -100,6 +101,14 @@ def test_an_option_that_the_method_lacks_is_refused():
         "--method tsvm takes no --metric"
         in run(*LABEL, "--method", "tsvm", "--metric", "f1", exit_code=2).stderr
     )
+
+
+def test_an_svmlight_copy_has_the_predictions_and_keeps_the_rest(tmp_path):
+    (tmp_path / "in.svm").write_text("# two words\n+1 1:2 # first\n-1 2:2\n0 qid:7 2:3\n")
+    run("label", "in.svm", "-o", "out.svm", "--method", "svm")
+    lines = [line.partition(" # label_score=") for line in (tmp_path / "out.svm").read_text().splitlines()]
+    assert [line[0] for line in lines] == ["# two words", "+1 1:2 # first", "-1 2:2", "-1 qid:7 2:3"]
+    assert [line[2].split()[-1] for line in lines[2:]] == ["label_given=True", "label_given=False"]
 
 
 def test_compare_scores_the_hidden_labels_of_a_file():

@@ -155,7 +155,9 @@ def test_na_and_none_are_classes_beside_empty_cells(read):
     assert given_labels(read(content, unlabeled=("",))) == ["EU", "US", "NA"]
 
 
-def test_numbers_as_classes(read):
+def test_numbers_as_classes(read, tmp_path):
+    copy = pq.read_table(write(read("x,y\n1,0\n2,7\n3,\n"), tmp_path / "out.parquet"))
+    assert (copy["y"].to_pylist(), copy["predicted_label"].to_pylist()) == ([0, 7, None], [0, 7, 7])
     assert given_labels(read("x,y\n1,1\n2,1.0\n3,+1\n4,-1\n5,\n")) == ["1", "1", "1", "-1", None]
     assert given_labels(read("x,y\n1,01\n2,1\n3,\n")) == ["01", "1", None]
 
@@ -191,6 +193,8 @@ def test_an_encoding_can_be_named(read):
         ("in.csv", "x,y\n1,a\n2,5,b\n3,a\n", "Line 3 has 3 cells"),
         ("in.csv", 'x,y\n1,a\n"2,b\n3,a\n', "line 3 has a stray double quote"),
         ("in.csv", "x,y\n" + "".join(f"1,{row}.5\n" for row in range(30)), "measurements"),
+        ("in.csv", "x,y\n" + "".join(f"1,id{row}\n" for row in range(30)), "30 values in 30 rows"),
+        ("in.csv", "y\na\nb\n", "no column to learn from"),
         ("in.csv", bytes(range(256)), "--encoding"),
         ("in.csv.gz", "x,y\n", "cannot be read"),
         ("in.xlsx", "x,y\n", "not a workbook"),

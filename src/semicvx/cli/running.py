@@ -22,6 +22,9 @@ _AS_OPTIONS = {
     r"Give the estimator a low-rank kernel \(kernel_rank=(\d+)\)": r"Use `semicvx label --kernel-rank \1`",
     r"\bkernel_rank\b": "--kernel-rank",
     r'\bkernel="(\w+)"': r"--kernel \1",
+    r'\bmetric="(\w+)"': r"--metric \1",
+    r"^k\b": "--top",
+    r"^n_jobs == 0.*": "--jobs must not be 0.",
     r"\bpos_label\b": "--positive",
     r"(?<![\w'])y(?= (has|holds|are|mixes) )": "the label column",
 }

@@ -79,6 +79,8 @@ def _read_table(path: Path, target: str, reading: Reading) -> Dataset:
             name: "left out: from an earlier run" for name in names if name.startswith(ADDED_COLUMNS)
         }
     left_out[target] = "the labels"
+    if len(left_out) == len(names):
+        raise ValueError(f"It has no column to learn from beside {target!r}.")
     labels = read_target(source.cells[target], reading.unlabeled)
     X, notes = type_columns(source, [name for name in names if name not in left_out], reading)
     return Dataset(X, labels, source, left_out, (*source.notes, *notes))

@@ -15,7 +15,18 @@ from .source import Reading, Source, read_bytes, require_room, suffix_of
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 # With more Latin code pages among the candidates, a few accents in Western text are misread.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "cp949",
+    "gb18030",
+]
 _LINES_SAMPLED, _CHARACTERS_SAMPLED = 200, 12_000
 _BYTES_PER_CELL = 100
 

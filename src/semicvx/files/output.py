@@ -82,7 +82,11 @@ def _converted(dataset: Dataset, added: pd.DataFrame) -> pd.DataFrame:
             numbers = plain_numbers(columns[name])
             if numbers is not None and numbers.astype(float).equals(column):
                 columns[name] = numbers
-    return pd.DataFrame(columns | dict(added.items()))
+    columns |= dict(added.items())
+    if dataset.source.separator and dataset.target.labels.classes.dtype.kind == "i":
+        for name in (dataset.target.name, added.columns[0]):
+            columns[name] = columns[name] if (numbers := plain_numbers(columns[name])) is None else numbers
+    return pd.DataFrame(columns)
 
 
 def _write_delimited(separator: str, path: Path, table: pd.DataFrame) -> None:

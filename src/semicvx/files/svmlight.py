@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
@@ -31,6 +32,8 @@ class SVMlightFiles(Source):
                 f"It is not in SVMlight's format ({str(error)[:80]}). For a table, name the labels' column with "
                 "--target."
             ) from error
+        if not np.isfinite(self.X.data).all():
+            raise ValueError("It holds a value that is NaN or infinite. Leave such entries out.")
         require_room(paths[0], _BYTES_PER_FEATURE * self.X.shape[1])
         parts = [[*self._lines[row].split(None, 1), ""][:2] for row in self._rows]
         self.cells = pd.DataFrame(parts, range(1, len(parts) + 1), ["label", "features"], dtype=object)

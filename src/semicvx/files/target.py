@@ -15,13 +15,14 @@ from .layout import listed
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?(e[+-]?\d+)?")
 _MISSING_ELSEWHERE = {"na", "n/a", "#n/a", "null", "none", "-", "\\n"}
-_MOST_MEASURED_VALUES = 20
+_MANY_VALUES = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     """``spellings`` has each class of the ``labels`` as the file most often writes it."""
 
+    name: str
     labels: Labels
     spellings: dict[Any, Any]
 
@@ -43,9 +44,13 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
         if key not in markers:
             counts.setdefault(key, Counter())[cell.strip() if isinstance(cell, str) else cell] += count
     spellings = {key: count.most_common(1)[0][0] for key, count in counts.items()}
-    if sum(isinstance(key, float) for key in spellings) > _MOST_MEASURED_VALUES:
+    if sum(isinstance(key, float) for key in spellings) > _MANY_VALUES:
         raise ValueError(
             f"Column {cells.name!r} holds measurements, such as {listed(spellings, 3)}, not classes."
+        )
+    if len(spellings) > max(_MANY_VALUES, len(cells) / 2):
+        raise ValueError(
+            f"Column {cells.name!r} has {len(spellings):,} values in {len(cells):,} rows, so not classes."
         )
     are_whole = all(isinstance(key, int) for key in spellings)
     labels = {key: key if are_whole else str(spelling) for key, spelling in spellings.items()}
@@ -54,7 +59,9 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
     if not unlabeled:
         _refuse_foreign_markers(y, spellings, cells.name)
     read.require_trainable(len(y))
-    return Target(read, {labels[key]: spellings[key] for key in sorted(labels, key=labels.__getitem__)})
+    return Target(
+        cells.name, read, {labels[key]: spellings[key] for key in sorted(labels, key=labels.__getitem__)}
+    )
 
 
 def _key(cell: Any) -> Any:
