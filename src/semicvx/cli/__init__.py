@@ -1,5 +1,7 @@
 """The ``semicvx`` command. Its subcommands import the package themselves, which keeps ``--help`` quick."""
 
+import os
+
 import click
 
 from .bounds import bounds
@@ -11,3 +13,5 @@ from .label import label
 @click.version_option(package_name="semicvx")
 def main() -> None:
     """Semi-supervised learning as explicit mathematical programs."""
+    # Arrow's own allocator reserves a gigabyte of addresses, which `ulimit -v` counts.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
