@@ -11,13 +11,20 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from semicvx import TSVM, hide_labels
+from semicvx import SVM, TSVM, SafeClassifier, compare, hide_labels
 from semicvx.jobs import Deadline, run_jobs
 
 
 def many_classes():
     X, truth = make_blobs(160, n_features=4, centers=8, cluster_std=2.0, random_state=0)
     return X / 5, hide_labels(truth, 32, per_class=True, random_state=0)
+
+
+def pool_and_draws(n_jobs):
+    X, truth = make_blobs(60, centers=2, cluster_std=3.0, random_state=0)
+    pooled = SafeClassifier(n_jobs=n_jobs).fit(X, hide_labels(truth, 10, random_state=0))
+    table = compare([SVM(), TSVM()], X, truth, 6, n_draws=2, n_jobs=n_jobs)
+    return pooled.transduction_scores_, table.drop(columns="seconds")
 
 
 def test_a_dask_cluster_shares_the_work_and_gives_the_serial_result(tmp_path):
@@ -36,11 +43,15 @@ def test_a_dask_cluster_shares_the_work_and_gives_the_serial_result(tmp_path):
     ):
         workers = set(client.run(os.getpid).values())
         fitted = TSVM(edit=sign_in, n_jobs=-1, verbose=True).fit(X, y)
+        pooled, table = pool_and_draws(n_jobs=-1)
     assert len(workers - {os.getpid()}) == 2
     assert {int(each.name): each.read_text() for each in tmp_path.glob("[0-9]*")} == dict.fromkeys(
         workers, "{1}"
     )
     np.testing.assert_array_equal(fitted.transduction_scores_, TSVM().fit(X, y).transduction_scores_)
+    serial_pooled, serial_table = pool_and_draws(n_jobs=None)
+    np.testing.assert_array_equal(pooled, serial_pooled)
+    assert table.equals(serial_table)
 
 
 def test_threads_give_the_serial_result():
