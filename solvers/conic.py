@@ -54,9 +54,7 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
             # Without DPP, a warm OSQP returns wrong optima.
             options |= {"warm_start": warm, "enforce_dpp": True}
             problem.solve(solver=solver, **options)
-            has_stalled = solver == "CLARABEL" and problem.status == cp.OPTIMAL_INACCURATE
-            if has_stalled and 3 * problem.solver_stats.solve_time < seconds:
-                # On degenerate cones it stalls short of its own aim, which is finer than ours.
+            if solver == "CLARABEL" and _is_worth_repeating(problem, seconds):
                 problem.solve(solver=solver, **options | dict.fromkeys(_CLARABEL_AIMS, min(tolerance, 1e-6)))
     except cp.SolverError as error:
         if "failed" not in str(error):
@@ -75,6 +73,16 @@ def run(problem: cp.Problem, solver: str, tolerance: float, seconds: float, *, w
     # Atoms such as entr evaluate to infinity a rounding error outside their domain.
     value = problem.value if math.isfinite(problem.value) else problem.solution.opt_val
     return Outcome(status, float(value), problem.solver_stats.num_iters or 0)
+
+
+def _is_worth_repeating(problem: cp.Problem, seconds: float) -> bool:
+    """On degenerate cones Clarabel stalls short of its own aim, which is finer than ours.
+
+    An SDP keeps the stalled point, since its bound is recomputed from the multipliers.
+    """
+    if problem.status != cp.OPTIMAL_INACCURATE or 3 * problem.solver_stats.solve_time > seconds:
+        return False
+    return not any(isinstance(each, cp.PSD) for each in problem.constraints)
 
 
 def multipliers(problem: cp.Problem) -> dict[int, Any]:
