@@ -1,5 +1,6 @@
 """The rows of X as the SVM family sees them: through a kernel, plus a constant feature for the bias."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,7 +24,8 @@ _ROWS_TESTED_FOR_DEFINITENESS = 3000  # the test is cubic, the fit only quadrati
 _CONIC_BYTES_PER_ENTRY = 400  # cvxpy and a solver each keep several copies of a dense matrix
 _CONIC_BYTES_PER_ROW = 16_000
 _EIGEN_BYTES_PER_ENTRY = 32  # the matrix, its eigenvectors and LAPACK's work space
-_ENTRIES_PER_BATCH = 2**22
+_CACHED_ENTRIES, _ENTRIES_PER_BATCH = 2**17, 2**22
+_REREAD = 4
 _LINEAR_ALTERNATIVE = (
     'Give the estimator a low-rank kernel (kernel_rank=500), or use kernel="linear" or fewer rows.'
 )
@@ -40,25 +42,67 @@ class Kernel:
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
         """The matrix of k(x, z) in double precision; ``Z`` defaults to ``X``."""
-        X = X.astype(np.float64, copy=False)
-        Z = X if Z is None else Z.astype(np.float64, copy=False)
-        if self.name == "rbf" and not (sp.issparse(X) or sp.issparse(Z)):
-            # Distances come from inner products, which cancel for rows far from the origin.
-            centre = Z.mean(axis=0)
-            return rbf_kernel(X - centre, None if Z is X else Z - centre, gamma=self.gamma)
-        if self.name == "rbf":
-            return rbf_kernel(X, Z, gamma=self.gamma)
-        if self.name == "poly":
-            return polynomial_kernel(X, Z, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
-        return safe_sparse_dot(X, Z.T, dense_output=True)
+        matrix = self.against(X if Z is None else Z, sp.issparse(X))(X)
+        if Z is None and self.name == "rbf":
+            np.fill_diagonal(matrix, 1)
+        return matrix
 
     def times(self, X: Any, Z: Any, coefficients: Array) -> Array:
         """``k(X, Z) @ coefficients``, without ever holding all of ``k(X, Z)``."""
-        product = np.empty((X.shape[0], coefficients.shape[1]))
-        entries_per_row = max(Z.shape[0], X.size // max(X.shape[0], 1))
-        for rows in gen_batches(X.shape[0], _ENTRIES_PER_BATCH // entries_per_row + 1):
-            product[rows] = self(X[rows], Z) @ coefficients
+        product, kernel_of = np.empty((X.shape[0], coefficients.shape[1])), self.against(Z, sp.issparse(X))
+        for rows in batches_of(X, Z, coefficients.size):
+            product[rows] = kernel_of(X[rows]) @ coefficients
         return product
+
+    def diagonal(self, X: Any) -> Array:
+        """k(x, x) for every row."""
+        if self.name == "precomputed":
+            return X.diagonal().astype(np.float64)
+        with np.errstate(over="ignore"):
+            own = row_norms(X.astype(np.float64, copy=False), squared=True)
+            own = (self.gamma * own + self.coef0) ** self.degree if self.name == "poly" else own
+        require_finite_norms(own)
+        return np.ones(len(own)) if self.name == "rbf" else own
+
+    def against(self, Z: Any, is_sparse: bool) -> Callable[[Any], Array]:
+        """The function from X to ``k(X, Z)``, with the work on Z done once."""
+        Z = Z.astype(np.float64, copy=False)
+        if self.name == "rbf" and not (is_sparse or sp.issparse(Z)):
+            # Distances come from inner products, which cancel for rows far from the origin.
+            centre = Z.mean(axis=0)
+            right = _lifted(Z, centre)
+            right[:, [-2, -1]] = -right[:, [-1, -2]] / 2
+            right *= 2 * self.gamma
+
+            def dense_rbf(X: Array) -> Array:
+                exponents = _lifted(X, centre) @ right.T
+                return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+
+            return dense_rbf
+
+        def any_other(X: Any) -> Array:
+            X = X.astype(np.float64, copy=False)
+            if self.name == "rbf":
+                return rbf_kernel(X, Z, gamma=self.gamma)
+            if self.name == "poly":
+                return polynomial_kernel(X, Z, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
+            return safe_sparse_dot(X, Z.T, dense_output=True)
+
+        return any_other
+
+
+def _lifted(X: Array, centre: Array) -> Array:
+    """Each centred row, its squared norm and 1, so that one matrix product gives squared distances."""
+    lifted = np.empty((len(X), X.shape[1] + 2))
+    centred = np.subtract(X, centre, out=lifted[:, :-2])
+    lifted[:, -2], lifted[:, -1] = row_norms(centred, squared=True), 1
+    return lifted
+
+
+def batches_of(X: Any, Z: Any, also_read: int = 0) -> Iterator[slice]:
+    """Rows of X whose part of ``k(X, Z)`` stays in the cache, unless reading Z for each part would cost more."""
+    entries = min(max(_CACHED_ENTRIES, _REREAD * (Z.size + also_read)), _ENTRIES_PER_BATCH)
+    return gen_batches(X.shape[0], entries // max(Z.shape[0], X.size // max(X.shape[0], 1)) + 1)
 
 
 @dataclass(frozen=True, eq=False)

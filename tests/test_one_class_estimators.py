@@ -13,10 +13,10 @@ from one_class_cases import DIVERGENCES, LARGER, SMALLER, distances, rows, two_g
 from scipy.stats import CensoredData, logrank
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from semicvx import BregmanBall, OneClassIB, TooLargeError, plots
+from semicvx import BregmanBall, OneClassIB, plots
 
 both = pytest.mark.parametrize("kind", [OneClassIB, BregmanBall])
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -169,7 +169,7 @@ def test_an_edited_ball_predicts_with_its_edit(kernel):
         np.testing.assert_allclose(-model.score_samples(X), model.result_["D"], rtol=1e-6)
 
 
-def test_kernels_given_and_too_large():
+def test_a_given_kernel():
     X = two_gaussians(0)[::5]
     gram = rbf_kernel(X, gamma=2)
     np.testing.assert_allclose(
@@ -179,8 +179,37 @@ def test_kernels_given_and_too_large():
     )
     with pytest.raises(ValueError, match=r"k\(x, x\)"):
         BregmanBall(kernel="precomputed").fit(X @ X.T)
-    with pytest.raises(TooLargeError, match="GB"):
-        BregmanBall(kernel="rbf").fit(np.arange(700_000.0)[:, None])
+
+
+@pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 0.1), ("rbf", 5.0), ("poly", 0.3)])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_kernel_ball_from_some_rows_of_the_kernel_is_certified(kernel, gamma, form):
+    X = np.random.default_rng(0).normal(size=(900, 4))
+    model = BregmanBall(0.05, kernel=kernel, gamma=gamma).fit(form(X))
+    a, gram = model.result_["a"], pairwise_kernels(X, metric=kernel, gamma=gamma)
+    D = (gram.diagonal() + a @ gram @ a) / 2 - gram @ a
+    assert a.sum() == pytest.approx(1) and 0 <= a.min() <= a.max() <= 1 / 45
+    assert np.sort(D)[-45:].mean() == pytest.approx(a @ D, rel=1e-6)
+    np.testing.assert_allclose(-model.score_samples(X), D, atol=1e-10)
+
+
+def test_a_kernel_ball_needs_no_room_for_the_kernel_matrix(monkeypatch):
+    monkeypatch.setattr("semicvx.formulations.errors.free_memory", lambda: 0)
+    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    assert BregmanBall(0.002, kernel="rbf", gamma=0.1).fit(X).result_.status == "optimal"
+
+
+@pytest.mark.parametrize("divergence", ["kl", "unnormalized_kl"])
+def test_a_ball_around_most_texts_takes_few_rounds(divergence):
+    rng = np.random.default_rng(0)
+    words = (20_000 ** rng.random((2000, 30))).astype(int)
+    words[:100, 1:] = words[100:200, 1:]  # near copies
+    X = sp.csr_array((np.ones(words.size), words.ravel(), np.arange(0, words.size + 1, 30)))
+    result = BregmanBall(0.05, divergence=divergence).fit(X).result_
+    a = result["a"]
+    assert result.status == "optimal" and result.iterations < 25
+    assert a.sum() == pytest.approx(1) and 0 <= a.min() <= a.max() <= 0.01
+    assert np.sort(result["D"])[-100:].mean() == pytest.approx(a @ result["D"], rel=2e-6)
 
 
 def test_the_path_spans_all_sizes_and_plots():

@@ -18,7 +18,7 @@ from semicvx.formulations import bregman_ball, bregman_ball_dual, one_class_ib
 from semicvx.formulations.one_class.divergences import SquaredEuclidean
 from semicvx.formulations.one_class.points import read_points
 from semicvx.solvers.one_class import cost_path
-from semicvx.solvers.one_class.compiled import OUTSIDE, move, price
+from semicvx.solvers.one_class.compiled import OUTSIDE, move, price, vector_log
 from semicvx.solvers.one_class.sequential import balls_of, rows_of, solution_of
 
 every_divergence = pytest.mark.parametrize("divergence", DIVERGENCES)
@@ -272,3 +272,8 @@ def test_a_variable_of_your_own_in_the_dual_keeps_its_unit():
     dual = bregman_ball_dual(X).with_variable("w", w)
     result = solve(dual.with_constraint("centre", w == X.T @ dual["a"]))
     np.testing.assert_allclose(result["w"], solve(bregman_ball(X))["w"], rtol=1e-3)
+
+
+def test_the_vectorized_logarithm_is_right_to_rounding():
+    values = np.r_[np.geomspace(1e-300, 1e300, 999), np.linspace(0.5, 2, 999), 1 + 1e-12]
+    np.testing.assert_allclose([vector_log(each) for each in values], np.log(values), rtol=1e-15)

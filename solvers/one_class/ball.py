@@ -1,7 +1,8 @@
 """The convex ball: ascent on its dual, with the primal objective of each iterate as the certificate.
 
 The dual's gradient is the rows' distances from the centre, up to a constant. While many rows are unsettled,
-projected gradient steps move them all. Then Newton steps on a working set finish, whatever the conditioning.
+projected gradient steps move them all, or for KL with zeros, sweeps of coordinate ascent. Then Newton steps on a
+working set finish, whatever the conditioning. A kernel ball takes only those, which need few rows of the kernel.
 """
 
 from dataclasses import dataclass, replace
@@ -26,20 +27,26 @@ from ..direct import solve_as_declared
 from ..result import Result, Round, Status
 from ..settings import CONVEX_TOLERANCE, Settings
 from .assignment import smallest
-from .compiled import pair_ascent
+from .compiled import ENTROPY, entropy_ascent, pair_ascent
+from .kernel_products import KernelProducts
+from .sequential import KINDS, rows_of
 
 _WORKING_ROWS = 400
 _PAIR_WORK = 2 * 10**7  # entries that pair steps touch between two looks at the clock
+_PROBED_ROWS = 64
+_SWEEPS = 4
 _HALVINGS = 50
 _MEMORY = 8  # a gradient step must beat the worst of this many values
 _ROUNDING = 1e-13
 _LEAST_STIFFNESS = 1e-3  # relative to the mean
 
+Space = Points | KernelProducts
+
 
 @dataclass(frozen=True, eq=False)
 class _Iterate:
     a: Array
-    centre: Array
+    centre: Array  # with a kernel, its inner products with the rows
     D: Array
     smoothing_cost: float = 0.0
 
@@ -64,19 +71,18 @@ def solve_ball(program: Program, settings: Settings, *, max_rounds: int = 5000) 
 
 
 def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate, Status, tuple[Round, ...]]:
-    space, n = family.space, family.space.X.shape[0]
+    space, trace = _space_of(family), list[Round]()
     cap, tolerance = min(1 / family.n_outside, 1.0), settings.tolerance or CONVEX_TOLERANCE
-    point, trace = _at(space, np.full(n, 1 / n)), list[Round]()
-    noise = _ROUNDING * np.abs(space.F if isinstance(space, Points) else space.gram.diagonal()).mean()
-    metric = _metric(space, point)
+    point = _start(space, cap)
+    noise = _ROUNDING * np.abs(space.F if isinstance(space, Points) else space.diagonal).mean()
+    metric, gap, has_faltered = _metric(space, point), np.inf, False
     step, best = cap * float(np.median(metric)) / (point.D.std() or 1.0), (np.inf, point)
-    if isinstance(space, Features):  # pair steps from a vertex have the fewest rows to move
-        point = _at(space, np.clip(1 - cap * np.argsort(np.argsort(-point.D)), 0, cap))
     while True:
         radius, primal = _primal(family, point)
         trace.append(
             {"round": len(trace), "objective": primal, "bound": point.dual, "seconds": settings.elapsed}
         )
+        has_faltered |= len(trace) > 2 and primal - point.dual > gap / 2
         gap = primal - point.dual
         best = (primal, point) if primal < best[0] else best
         if gap <= tolerance * primal + noise:
@@ -85,17 +91,19 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
             return best[1], "time_limit" if settings.expired else "iteration_limit", tuple(trace)
 
         is_unsettled = np.where(radius < point.D, point.a < cap, point.a > 0)
-        slack = max(0.01 * gap, 0.1 * tolerance * primal)
-        if isinstance(space, Features) or np.count_nonzero(is_unsettled) <= _WORKING_ROWS:
-            urgency = np.where(is_unsettled, -1, np.abs(point.D - radius))
-            target, floor = _newton_target(space, point, urgency, cap, slack), point.dual
-        else:
-            target = _project(point.a, step * (point.D - radius), metric, cap)
+        slack, moved = max(0.01 * gap, 0.1 * tolerance * primal), point
+        if isinstance(space, KernelProducts) or np.count_nonzero(is_unsettled) <= _WORKING_ROWS:
+            moved = _newton_step(space, point, _urgency(point, radius, is_unsettled, cap), cap, slack, noise)
+        elif has_faltered and space.smoothing and KINDS.get(type(space.divergence)) == ENTROPY:
+            swept = _at(space, _swept(space, point, np.flatnonzero(is_unsettled), radius, metric, cap))
+            # Sweeps pass weight only slowly between rows that nearly repeat each other.
+            swept = _newton_step(space, swept, -np.abs(swept.a - point.a), cap, slack, noise)
+            moved = swept if swept.dual > point.dual else point
+        if moved is point and isinstance(space, Points):
             floor = min(each["bound"] for each in trace[-_MEMORY:])
-        for _ in range(_HALVINGS):
-            if (moved := _at(space, target)).dual >= floor - noise:
-                break
-            target = (target + point.a) / 2
+            moved = _towards(
+                space, point, _project(point.a, step * (point.D - radius), metric, cap), floor - noise
+            )
         change = moved.a - point.a
         if not change.any():
             return point, "inaccurate", tuple(trace)
@@ -104,13 +112,37 @@ def _ascend(family: Ball, settings: Settings, max_rounds: int) -> tuple[_Iterate
         step = change @ (metric * change) / curvature if curvature > 0 else 2 * step
 
 
-def _at(space: Points | Features, a: Array) -> _Iterate:
-    if isinstance(space, Features):
-        similarities = space.gram @ a
-        return _Iterate(a, a, np.maximum((space.gram.diagonal() + a @ similarities) / 2 - similarities, 0))
+def _space_of(family: Ball) -> Space:
+    return family.space if isinstance(family.space, Points) else KernelProducts(family.space)
+
+
+def _start(space: Space, cap: float) -> _Iterate:
+    """Equal weights, or with a kernel, the fewest rows that can hold the weight: those far from a sample's mean."""
+    n = space.X.shape[0]
+    if isinstance(space, Points):
+        return _at(space, np.full(n, 1 / n))
+    is_probed = np.random.default_rng(0).permutation(n) < _PROBED_ROWS
+    D = _at(space, is_probed / is_probed.sum()).D
+    return _at(space, np.clip(1 - cap * np.argsort(np.argsort(-D)), 0, cap))
+
+
+def _at(space: Space, a: Array, near: _Iterate | None = None) -> _Iterate:
+    if isinstance(space, KernelProducts):
+        similarities = near.centre + space.times(a - near.a) if near else space.times(a)
+        D = np.maximum((space.diagonal + a @ similarities) / 2 - similarities, 0)
+        return _Iterate(a, similarities, D)
     share = space.smoothing / space.n
     centre = (a @ space.X + share * space.u)[None] / (1 + share)
     return _Iterate(a, centre[0], space.distances(centre)[0], space.smoothing_costs(centre)[0] / space.n)
+
+
+def _towards(space: Space, point: _Iterate, target: Array, floor: float) -> _Iterate:
+    """Halve the step until the dual is at least ``floor``."""
+    for _ in range(_HALVINGS):
+        if (moved := _at(space, target, point)).dual >= floor:
+            break
+        target = (target + point.a) / 2
+    return moved
 
 
 def _primal(family: Ball, point: _Iterate) -> tuple[float, float]:
@@ -122,9 +154,9 @@ def _primal(family: Ball, point: _Iterate) -> tuple[float, float]:
     )
 
 
-def _metric(space: Points | Features, point: _Iterate) -> Any:
+def _metric(space: Space, point: _Iterate) -> Any:
     """The dual's curvature along each row's weight. Under KL, rows with rare words are far stiffer than others."""
-    if isinstance(space, Features) or not (space.smoothing and space.divergence.is_infinite_at_zero):
+    if isinstance(space, KernelProducts) or not (space.smoothing and space.divergence.is_infinite_at_zero):
         return 1.0
     X, curvature = space.X, space.divergence.curvature(point.centre)
     stiffness = X.power(2) @ curvature if sp.issparse(X) else np.einsum("ij,ij,j->i", X, X, curvature)
@@ -142,27 +174,51 @@ def _project(a: Array, push: Array, metric: Any, cap: float) -> Array:
     return shifted(brentq(lambda shift: shifted(shift).sum() - 1, *ends, xtol=accuracy, maxiter=1000))
 
 
-def _newton_target(
-    space: Points | Features, point: _Iterate, urgency: Array, cap: float, slack: float
+def _swept(
+    points: Points, point: _Iterate, visited: Array, radius: float, metric: Array, cap: float
 ) -> Array:
-    rows: Any = slice(None)
-    if isinstance(space, Features):
-        Q = np.ascontiguousarray(space.gram, dtype=float)
+    """A gradient step overshoots where it takes a rare word's last weight. These steps see the logarithm."""
+    a, w, rows, rng = point.a.copy(), point.centre.copy(), rows_of(points), np.random.default_rng(0)
+    share = points.smoothing / points.n
+    flat = share * points.u[0] / (1 + share)
+    for _ in range(_SWEEPS):
+        radius = entropy_ascent(rows, points.F, rng.permutation(visited), a, w, flat, 1 + share, cap, radius)
+    return _project(a, np.zeros(len(a)), metric, cap)
+
+
+def _urgency(point: _Iterate, radius: float, is_unsettled: Array, cap: float) -> Array:
+    """Low for the rows of a working set: the unsettled ones, and then those nearest the boundary."""
+    if np.count_nonzero(is_unsettled) <= _WORKING_ROWS:
+        return np.where(is_unsettled, -1, np.abs(point.D - radius))
+    # Of too many, the farthest rows that can gain weight, and as many of the nearest that can lose it.
+    gains, losses = np.where(point.a < cap, -point.D, np.inf), np.where(point.a > 0, point.D, np.inf)
+    urgency, half = np.ones(len(gains)), _WORKING_ROWS // 2
+    urgency[smallest(gains, half) | smallest(losses, half)] = 0
+    return urgency
+
+
+def _newton_step(
+    space: Space, point: _Iterate, urgency: Array, cap: float, slack: float, noise: float
+) -> _Iterate:
+    rows = np.flatnonzero(smallest(urgency, min(_WORKING_ROWS, len(urgency))))
+    if isinstance(space, KernelProducts):
+        rows, Q = space.block(rows)
     else:
-        rows = np.flatnonzero(smallest(urgency, min(_WORKING_ROWS, space.n)))
         roots = np.sqrt(space.divergence.curvature(point.centre) / (1 + space.smoothing / space.n))
         scaled = space.X[rows] @ sp.diags_array(roots) if sp.issparse(space.X) else space.X[rows] * roots
-        Q = np.ascontiguousarray(safe_sparse_dot(scaled, scaled.T, dense_output=True))
-    target, weights = point.a.copy(), point.a[rows].copy()
-    pair_ascent(Q, point.D[rows].copy(), weights, cap, slack, _PAIR_WORK // len(Q))
+        Q = safe_sparse_dot(scaled, scaled.T, dense_output=True)
+    target, weights = point.a.copy(), point.a[rows]
+    pair_ascent(
+        np.ascontiguousarray(Q, dtype=float), point.D[rows], weights, cap, slack, _PAIR_WORK // len(Q)
+    )
     target[rows] = weights
-    return target
+    return _towards(space, point, target, point.dual - noise)
 
 
 def _variables(family: Ball, point: _Iterate, radius: float) -> dict[str, Any]:
     variables = {"a": point.a, "D": point.D, "radius": radius, "xi": np.maximum(point.D - radius, 0)}
     if isinstance(space := family.space, Features):
-        return variables | {"rho": radius - (point.a @ space.gram @ point.a + 1) / 2}
+        return variables | {"rho": radius - (point.a @ point.centre + 1) / 2}
     w = point.centre + space.origin
     rho = radius - space.natural(point.centre[None])[1][0]
     return variables | {"w": w, "theta": space.divergence.gradient(w), "rho": rho}
@@ -172,7 +228,7 @@ def _solve_declared(program: Program, family: Ball, settings: Settings) -> Resul
     result, space = _solve_in_units(program, family, replace(settings, backend="cvxpy")), family.space
     solved = dict(result.variables)
     if program.maximize and "a" in solved:
-        point = _at(space, np.maximum(solved["a"], 0))
+        point = _at(_space_of(family), np.maximum(solved["a"], 0))
         radius = _primal(family, point)[0]
         return replace(result, variables=_variables(family, point, radius) | solved)
     name = space.divergence.variable if isinstance(space, Points) else "w"

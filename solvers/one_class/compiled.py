@@ -19,6 +19,10 @@ SQUARED, ENTROPY, LOGARITHM = range(3)
 OUTSIDE = -1
 
 _LEAST_CURVATURE = 1e-300
+_BITS_OF_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
+_MANTISSA_BITS = 52
+_NEWTON_STEPS = 4
+_LINEAR_CHANGE = 0.3  # relative to an entry of the centre: below it, one Newton step is enough
 
 
 class Balls(NamedTuple):
@@ -60,6 +64,19 @@ def _column(rows: Any, i: Any, k: Any) -> Any:
 
 
 @compile_loop
+def vector_log(x: float) -> float:
+    """The logarithm of a positive normal number, to rounding. Unlike libm's, it lets a loop be vectorized."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _BITS_OF_ROOT_HALF) >> _MANTISSA_BITS
+    mantissa = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
+    t = (mantissa - 1) / (mantissa + 1)  # at most 0.172, and log(mantissa) = 2 artanh(t)
+    z = t * t
+    tail = 1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17 + z / 19)))
+    series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * tail))))
+    return float(np.int32(exponent) * log(2) + 2 * t * series)
+
+
+@compile_loop
 def price(rows: Rows, balls: Balls, i: int, ball: int) -> float:
     sign = -1 if balls.labels[i] == ball else 1
     m, after = balls.counts[ball] + balls.smoothing, (balls.counts[ball] + sign) + balls.smoothing
@@ -70,16 +87,16 @@ def price(rows: Rows, balls: Balls, i: int, ball: int) -> float:
         return (balls.F[i] - row_score(rows, i, s) / m + total / (2 * m * m)) * m / after
     values = row_values(rows, i)
     change = row_sum = 0.0
-    for k in range(len(values)):
-        j, x = column(rows, i, k), sign * values[k]
-        if balls.kind == LOGARITHM:
-            change += log(s[j] + x)
-        elif x != 0:
-            change += (s[j] + x) * log(s[j] + x) - balls.entropies[ball, j]
-            row_sum += x
     if balls.kind == LOGARITHM:
+        for k in range(len(values)):
+            change += vector_log(s[column(rows, i, k)] + sign * values[k])
         change = after * (len(s) * log(after) - change) - m * (len(s) * log(m) - total)
     else:
+        entropies = balls.entropies[ball]
+        for k in range(len(values)):
+            j, x = column(rows, i, k), sign * values[k]
+            change += (s[j] + x) * vector_log(s[j] + x) - entropies[j]
+            row_sum += x
         change += total * log(m) - (total + row_sum) * log(after) - row_sum
     return balls.F[i] - sign * change
 
@@ -144,6 +161,47 @@ def swap(rows: Rows, balls: Balls, leaving: Array, entering: Array, targets: Arr
         move(rows, balls, j if is_better else i, targets[j] if is_better else here)
         n_swaps += is_better
     return n_swaps
+
+
+@compile_loop
+def entropy_ascent(
+    rows: Rows,
+    F: Array,
+    order: Array,
+    a: Array,
+    w: Array,
+    flat: float,
+    mass: float,
+    cap: float,
+    radius: float,
+) -> float:
+    """A sweep of coordinate ascent on a KL ball's dual, which updates ``a`` and ``w = a X / mass + flat``.
+
+    Each row gets the weight that puts it on the boundary. ``sum(a) == 1`` is kept by an augmented Lagrangian,
+    whose multiplier is the radius. Returns its next value.
+    """
+    excess, total = a.sum() - 1, w.sum()
+    penalty = total  # scaling all weights by 1 + e moves the distances by about e times this
+    for i in order:
+        values = row_values(rows, i)
+        for _ in range(_NEWTON_STEPS):
+            score = stiffness = row_sum = squared_shares = 0.0
+            for k in range(len(values)):
+                x, entry = values[k], max(w[column(rows, i, k)], flat)
+                score += x * vector_log(entry)
+                stiffness += x * x / entry
+                squared_shares += (x / entry) ** 2
+                row_sum += x
+            slope = F[i] - score + total - radius - penalty * excess
+            step = min(max(slope / (stiffness / mass + penalty), -a[i]), cap - a[i])
+            if step == 0:
+                break
+            a[i] = cap if step == cap - a[i] else a[i] + step
+            add_row(rows, i, step / mass, w)
+            excess, total = excess + step, total + step * row_sum / mass
+            if step * step * squared_shares < _LINEAR_CHANGE**2:
+                break
+    return radius + penalty * excess
 
 
 @compile_loop

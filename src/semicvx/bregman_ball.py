@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.extmath import row_norms
 
 from .base import apply_edit, require_solved
 from .detector import Detector
@@ -127,18 +126,16 @@ class BregmanBall(Detector):
             a[self.support_],
             None if self.kernel == "precomputed" else X[self.support_],
         )
-        # The factor of an edited program has a constant feature, which cancels only if the weights sum to 1.
-        self._constant = (a @ space.gram @ a + (1 - a.sum()) ** 2) / 2
-        self._own = float(space.gram.diagonal().mean())
+        self._constant = float(D[0] - self._varying_part(X[:1])[0])
 
     def _distance(self, X: Any) -> Array:
         if hasattr(self, "centres_"):
             return self._space.like(X).distances(self.centres_ - self._space.origin)[0]
-        kernel, own = self._kernel, self._own
+        return np.maximum(self._varying_part(X) + self._constant, 0)
+
+    def _varying_part(self, X: Any) -> Array:
+        """A kernel distance, less what is the same for all rows."""
         if self._vectors is None:
-            similarity = X[:, self.support_] @ self.dual_coef_
-        else:
-            similarity = kernel.times(X, self._vectors, self.dual_coef_[:, None])[:, 0]
-        if kernel.name == "poly":
-            own = (kernel.gamma * row_norms(X, squared=True) + kernel.coef0) ** kernel.degree
-        return np.maximum(own / 2 - similarity + self._constant, 0)
+            return -(X[:, self.support_] @ self.dual_coef_)
+        similarity = self._kernel.times(X, self._vectors, self.dual_coef_[:, None])[:, 0]
+        return self._kernel.diagonal(X) / 2 - similarity
