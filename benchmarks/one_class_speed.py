@@ -69,6 +69,30 @@ def paths(folder):
     show("A path of 20 values of K. The excess is over separate fits at every fourth K.", rows, 3)
 
 
+def balls(folder):
+    rows, rng = [], np.random.default_rng(0)
+    real = dict(samples(folder))
+    for name, X, nu, gamma in (
+        ("20 Gaussian columns", rng.normal(size=(4000, 20)), 0.1, "scale"),
+        ("5 Gaussian columns", rng.normal(size=(4000, 5)), 0.01, 2.0),
+        ("mnist", real["mnist"][:4000], 0.1, "scale"),
+        ("mnist", real["mnist"][:4000], 0.01, "scale"),
+        ("rcv1_subset", real["rcv1_subset"][:2000], 0.1, "scale"),
+    ):
+        ours, theirs = BregmanBall(nu, kernel="rbf", gamma=gamma), OneClassSVM(nu=nu, gamma=gamma)
+        time, ratio = against(
+            lambda X, fit=theirs.fit: seconds(partial(fit, X)), X, partial(ours.fit, X), 3
+        )
+        measured = {"seconds": time, "of OneClassSVM": ratio, "MB": peak_megabytes(partial(ours.fit, X))}
+        rows.append({"data": name, "rows": X.shape[0], "nu": nu, "gamma": gamma} | measured)
+    show("The RBF ball", rows, 3)
+    rows = []
+    for name, X in real.items():
+        time, passes = against(one_pass, X, partial(BregmanBall(divergence="kl").fit, X), 3)
+        rows.append({"data": name, "seconds": time, "passes": passes})
+    show("The KL ball with 90% inside", rows, 3)
+
+
 def shifted_digits(folder, n_rows):
     """MNIST, then its copies moved by a pixel to either side, in random order."""
     digits = np.load(folder / "mnist.npz")["X"]
@@ -93,4 +117,4 @@ def growth(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, fits, peer, paths, growth)
+    run_parts(__doc__, fits, peer, paths, balls, growth)

@@ -12,6 +12,7 @@ from one_class_accuracy import survival_z
 from one_class_cases import DIVERGENCES, LARGER, SMALLER, distances, rows, two_gaussians
 from scipy.stats import CensoredData, logrank
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -255,3 +256,27 @@ def test_the_survival_statistic_is_the_log_rank_test():
     has_died, group = has_died < 0.7, group < 0.5
     samples = (CensoredData.right_censored(time[rows], ~has_died[rows]) for rows in (group, ~group))
     assert survival_z(1.0 * group[None], time, has_died) == pytest.approx(logrank(*samples).statistic)
+
+
+@both
+@pytest.mark.parametrize(("divergence", "power"), [("unnormalized_kl", 1), ("itakura_saito", 0)])
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_an_edit_on_spectra_means_the_same_in_any_unit(kind, divergence, power, unit):
+    def fitted(unit):
+        least = np.log(2.5 * unit) if power else -1 / (2.5 * unit)
+        model = kind(
+            fraction=0.302,
+            divergence=divergence,
+            edit=lambda program: program.with_constraint(
+                "loud", program["theta"][0] / abs(least) >= np.sign(least)
+            ),
+        ).fit(unit * np.exp(two_gaussians(0)[::5]))
+        return *model.centres_[0] / unit, model.radius_ / unit**power, model.result_.value / unit**power
+
+    assert fitted(1)[0] == pytest.approx(2.5, rel=1e-4)
+    assert fitted(unit) == pytest.approx(fitted(1), rel=1e-3)
+
+
+def test_a_smoothed_path_wastes_no_cost_on_the_empty_ball():
+    table = OneClassIB(divergence="kl").path(load_digits().data)
+    assert len(table) == 20 and 0 < table["size"].min() < 180

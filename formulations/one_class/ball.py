@@ -7,15 +7,15 @@ import cvxpy as cp
 import numpy as np
 
 from ..arguments import positive
-from ..expressions import deferred, substitute
+from ..expressions import deferred
 from ..features import Features, read_features
 from ..program import Program, constraint, term
 from .divergences import Divergence, SquaredEuclidean, read_divergence
 from .points import Points, read_points, share_of
 from .records import Ball, BuiltIn
+from .units import Units
 
 DEFAULT_NU = 0.1
-POWERS = {"a": 0, "w": 1, "rho": 2, "xi": 2}  # of length, in each variable's unit
 
 
 def bregman_ball(
@@ -140,26 +140,13 @@ def bregman_ball_dual(X: Any, **parameters: Any) -> Program:
     )
 
 
-def in_units(program: Program, length: float) -> Program:
-    """An "l2" ball and its edits with ``w`` in units of ``length``, and costs in units of its square."""
-    family = program.family
-    assert isinstance(family, Ball) and isinstance(family.space, Points)
-    points = family.space
-    X, F, u, origin = points.X / length, points.F / length**2, points.u / length, points.origin / length
+def in_units(program: Program, units: Units) -> Program:
+    """The same ball, with its edits, on rescaled points."""
+    assert isinstance(program.family, Ball)
     formulation = bregman_ball_dual if program.maximize else bregman_ball
-    unit = formulation(replace(points, X=X, F=F, u=u, origin=origin), nu=family.n_outside / points.n)
-    scaled = [
-        (program[name], length ** POWERS[name] * unit[name])
-        for name in unit.variables
-        if name in program.variables
-    ]
+    unit = formulation(units.points, nu=program.family.n_outside / units.points.n)
     parts = {name: unit.parts[name] for name, part in program.parts.items() if part.record is not None}
-    unit = replace(unit, variables={**program.variables, **unit.variables}, parts=parts)
-    for name in sorted(program.parts.keys() - parts.keys()):
-        trees = [substitute(tree, scaled) for tree in program.parts[name].trees]
-        is_term = program.parts[name].kind == "term"
-        unit = unit.with_term(name, trees[0] / length**2) if is_term else unit.with_constraint(name, trees)
-    return unit
+    return units.carry(program, program.parts.keys() - parts.keys(), replace(unit, parts=parts))
 
 
 def _nu_n(n_outside: float, n: int) -> cp.Expression:

@@ -19,6 +19,8 @@ from semicvx.formulations.one_class.blocks import (
     read_edits,
     without_bits,
 )
+from semicvx.formulations.one_class.bottleneck import one_class_ib
+from semicvx.formulations.one_class.units import Units, units_of
 from semicvx.formulations.program import Program
 
 from ..backends import wants_native
@@ -148,14 +150,19 @@ class _Blocks:
         points = self.task.points
         if not self.declares_centre:
             return points.centres(q), 0.0, {}
-        variables, terms = self._solve(centre_block(self.program, q.T), self.edits.on_centre)
-        theta = np.atleast_2d(variables[points.divergence.variable])
+        name, units = points.divergence.variable, self._units
+        block = centre_block(self._in_units, q.T)
+        variables, terms = self._solve(block, self.edits.on_centre, units.cost)
+        variables, terms = units.restore(variables, [name]), terms * units.cost
+        theta = np.atleast_2d(variables[name])
         return points.divergence.centre(theta) - points.origin, terms, variables
 
-    def _solve(self, block: Program, edits: tuple[str, ...]) -> tuple[dict[str, Array], float]:
+    def _solve(
+        self, block: Program, edits: tuple[str, ...], cost: float = 1.0
+    ) -> tuple[dict[str, Array], float]:
         scaled = block
         for name, expression in block.terms.items():
-            scaled = scaled.with_term(name, expression / self._unit)
+            scaled = scaled.with_term(name, expression / (self._unit / cost))
         # The simplex method ends on a vertex, where an interior-point solver would split ties.
         solver = self.settings.solver or (
             "HIGHS" if "q" in block.variables and scaled.problem.is_lp() else None
@@ -166,6 +173,16 @@ class _Blocks:
             names = f" The edits are {', '.join(map(repr, edits))}." * bool(edits)
             raise NoSolution(failure.status, f"{failure}{names}") from failure
         return dict(result.variables), terms_at(block, edits, result.variables)
+
+    @cached_property
+    def _units(self) -> Units:
+        return units_of(self.task.points)
+
+    @cached_property
+    def _in_units(self) -> Program:
+        """A program on rescaled points that has the same centre block."""
+        plain = one_class_ib(self._units.points, K=1, n_balls=self.task.n_balls)
+        return self._units.carry(self.program, self.edits.on_centre, plain)
 
     @cached_property
     def _unit(self) -> float:

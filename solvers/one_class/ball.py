@@ -16,10 +16,10 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.features import Features
-from semicvx.formulations.one_class.ball import POWERS, in_units
-from semicvx.formulations.one_class.divergences import SquaredEuclidean
+from semicvx.formulations.one_class.ball import in_units
 from semicvx.formulations.one_class.points import Points
 from semicvx.formulations.one_class.records import Ball
+from semicvx.formulations.one_class.units import units_of
 from semicvx.formulations.program import Program
 
 from ..backends import wants_native
@@ -183,7 +183,9 @@ def _swept(
     flat = share * points.u[0] / (1 + share)
     for _ in range(_SWEEPS):
         radius = entropy_ascent(rows, points.F, rng.permutation(visited), a, w, flat, 1 + share, cap, radius)
-    return _project(a, np.zeros(len(a)), metric, cap)
+    return _project(
+        a, point.D.max() * ((a == cap) * 1.0 - (a == 0)), metric, cap
+    )  # which stay at their limits
 
 
 def _urgency(point: _Iterate, radius: float, is_unsettled: Array, cap: float) -> Array:
@@ -250,19 +252,18 @@ def _solve_declared(program: Program, family: Ball, settings: Settings) -> Resul
 
 
 def _solve_in_units(program: Program, family: Ball, settings: Settings) -> Result:
-    """A conic solver's tolerances are partly absolute, and squared distances are often far from 1."""
-    points = family.space
-    if not (isinstance(points, Points) and type(points.divergence) is SquaredEuclidean):
+    if not isinstance(family.space, Points):
         return solve_as_declared(program, settings)
-    unit, powers = points.spread(), {} if program.maximize else POWERS  # a dual's "w" would be the user's own
-    result = solve_as_declared(in_units(program, np.sqrt(unit)), settings)
+    units = units_of(family.space)
+    result, unit = solve_as_declared(in_units(program, units), settings), units.cost
+    own = () if program.maximize else (family.space.divergence.variable, "rho", "xi")
     # Only the built-in "cover" was divided by the unit together with the objective.
     is_scaled = {name: name == "cover" and part.record is not None for name, part in program.parts.items()}
     return replace(
         result,
         value=result.value and result.value * unit,
         bound=result.bound and result.bound * unit,
-        variables={name: each * unit ** (powers.get(name, 0) / 2) for name, each in result.variables.items()},
+        variables=units.restore(result.variables, own),
         duals={
             name: tuple(each if each is None or is_scaled[name] else each * unit for each in multipliers)
             for name, multipliers in result.duals.items()

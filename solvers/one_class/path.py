@@ -17,7 +17,7 @@ from semicvx.formulations.program import Program
 from ..result import Result
 from ..settings import Settings
 from .methods import hard_result, is_sequential
-from .search import best_solution, descend_from, ranked_starts, start_distances
+from .search import best_solution, descend_from, ranked_starts, start_centres
 from .sequential import Solution, descend
 from .starts import SAMPLED_ROWS
 
@@ -37,7 +37,7 @@ def cost_path(
     Parameters
     ----------
     costs
-        The values of K, in any order, or how many to choose between a ball of 1% of the rows and one of all.
+        The values of K, in any order, or how many to choose between a ball of 1% of the rows and one of nearly all.
     method, **settings
         Those of `solve`. ``time_limit`` is for the whole path.
 
@@ -53,8 +53,9 @@ def cost_path(
     shared = {name: settings[name] for name in signature(read_settings).parameters if name in settings}
     clock, single, D = read_settings(**shared), replace(bottleneck_of(with_cost(program, 1)), n_balls=1), None
     if not isinstance(costs, Iterable):
-        count, D = whole("costs, unless it lists the values of K,", costs), start_distances(single, [], clock)
-        costs = _spanning_costs(D, count)
+        count = whole("costs, unless it lists the values of K,", costs)
+        centres, D = start_centres(single, [], clock)
+        costs = _spanning_costs(D, single.points.smoothing_costs(centres), count)
     programs = [with_cost(program, K) for K in costs]
     if not programs:
         raise ValueError("costs is empty. List at least one value of K, or say how many to choose.")
@@ -75,11 +76,14 @@ def cost_path(
     ]
 
 
-def _spanning_costs(D: Array, count: int) -> Array:
+def _spanning_costs(D: Array, smoothing_costs: Array, count: int) -> Array:
     """The radii of the tightest of these centres' balls, for sizes in geometric steps."""
-    n = D.shape[1]
-    ranks = np.geomspace(min(max(_SMALLEST_SHARE * n, _FEWEST_ROWS), n), n, count) - 1
-    radii = np.interp(ranks, np.arange(n), np.sort(D, axis=1).min(axis=0))
+    n, ordered = D.shape[1], np.sort(D, axis=1)
+    tightest = ordered.min(axis=0)
+    # Below this cost, none of the balls saves as much as its flat rows cost, so the empty one is better.
+    least = ((ordered.cumsum(axis=1) + smoothing_costs[:, None]) / np.arange(1, n + 1)).min()
+    fewest = max(_SMALLEST_SHARE * n, _FEWEST_ROWS, int(np.searchsorted(tightest, least)) + 1)
+    radii = np.interp(np.geomspace(min(fewest, n), n, count) - 1, np.arange(n), tightest)
     radii[-1] = 1.01 * D.max(axis=1).min() if count > 1 else radii[-1]
     return np.unique(radii[radii > 0]) if radii.any() else np.ones(1)
 
@@ -108,7 +112,7 @@ def _pooled(tasks: list[Bottleneck], order: list[int], D: Array | None, settings
     first, best = tasks[0], dict[int, Solution]()
     if first.n_balls == 1 and first.points.n > SAMPLED_ROWS:
         seeded = [tasks[position].K or 0.0 for position in order[:: -(-len(order) // _SEEDED_COSTS)]]
-        D = start_distances(first, seeded, settings) if D is None else D
+        D = start_centres(first, seeded, settings)[1] if D is None else D
         last = D[:0]
         for position in order:
             (start, *_) = ranked_starts(tasks[position], [*D, *last])

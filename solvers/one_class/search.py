@@ -49,14 +49,14 @@ def centres_of(task: Bottleneck, start: Result) -> Array:
     return centres - task.points.origin
 
 
-def start_distances(task: Bottleneck, costs: Sequence[float], settings: Settings) -> Array:
-    """The distances of all rows from each of several promising centres."""
+def start_centres(task: Bottleneck, costs: Sequence[float], settings: Settings) -> tuple[Array, Array]:
+    """Several promising centres, and the distances of all rows from each."""
     points, is_large = task.points, task.points.n > SAMPLED_ROWS
     n_kept = _FINALISTS if task.size else 1 if is_large else 2
     centres, counts = promising_sets(points, task.size, costs, n_kept, settings)
     D = points.distances(centres)
     # The mean of a few sampled rows is farther from the other rows than the mean of all its neighbours.
-    return concentrate(points, D, counts)[1] if is_large and not settings.expired else D
+    return concentrate(points, D, counts)[1:] if is_large and not settings.expired else (centres, D)
 
 
 def descend_from(task: Bottleneck, D: Array, settings: Settings, max_rounds: int = MAX_ROUNDS) -> Solution:
@@ -78,7 +78,7 @@ def cost_around(task: Bottleneck, distances: Array) -> float:
 
 
 def _finalists(task: Bottleneck, settings: Settings) -> list[Array]:
-    starts = ranked_starts(task, start_distances(task, [] if task.K is None else [task.K], settings))
+    starts = ranked_starts(task, start_centres(task, [] if task.K is None else [task.K], settings)[1])
     return starts[: 1 if task.points.n > SAMPLED_ROWS else 2 * _FINALISTS]
 
 

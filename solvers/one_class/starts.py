@@ -51,10 +51,10 @@ def promising_sets(
         steps = int(np.log(n_sampled) / np.log(_LADDER_RATIO)) + 1
         sizes = sorted({round(each) for each in np.geomspace(min(2, n), n_sampled, steps)})
     n_refined = max(_REFINED // len(sizes), n_kept, 4)
-    sets = [
-        _refine(sample, _spread_out(D, totals[:, each - 1], each, n_refined), n_kept, settings)
-        for each in sizes
-    ]
+    sets = []
+    for each in sizes:
+        seeds = _spread_out(D, np.argsort(totals[:, each - 1])[:_SEEDS], each, n_refined)
+        sets.append(_refine(sample, np.array([smallest(row, each) for row in D[seeds]]), n_kept, settings))
     for K in costs:
         seed = np.minimum(D, K).sum(axis=1).argmin()
         sets.append(smallest(D[seed], int(np.count_nonzero(D[seed] < K)) or 1)[None])
@@ -64,11 +64,10 @@ def promising_sets(
 
 
 def concentrate(points: Points, D: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """For each row of D, take its nearest rows and centre on them: their memberships, distances and cost."""
+    """For each row of D, take its nearest rows and centre on them: their memberships, centres and distances."""
     members = np.array([smallest(row, count) for row, count in zip(D, counts, strict=True)])
     centres = points.centres(members)
-    D = points.distances(centres)
-    return members, D, np.einsum("ci,ci->c", D, members) + points.smoothing_costs(centres)
+    return members, centres, points.distances(centres)
 
 
 def _seed_distances(sample: Points, seeds: Array, settings: Settings) -> Array:
@@ -80,31 +79,36 @@ def _seed_distances(sample: Points, seeds: Array, settings: Settings) -> Array:
     return np.concatenate(batches)
 
 
-def _spread_out(D: Array, costs: Array, size: int, count: int) -> Array:
-    """The neighbourhoods of the cheapest seeds, with those last that mostly repeat a cheaper one."""
-    covered, fresh, repeats = np.zeros(D.shape[1], dtype=bool), list[Array](), list[Array]()
-    for seed in np.argsort(costs)[:_SEEDS]:
+def _spread_out(D: Array, ranked: Array, size: int, count: int) -> list[int]:
+    """The first of these rows of D, with those last whose neighbourhoods mostly repeat an earlier one."""
+    covered, fresh, repeats = np.zeros(D.shape[1], dtype=bool), list[int](), list[int]()
+    for seed in ranked:
         members = smallest(D[seed], size)
         if not fresh or np.count_nonzero(members & covered) < 0.8 * size:
-            fresh.append(members)
+            fresh.append(seed)
             covered |= members
         else:
-            repeats.append(members)
+            repeats.append(seed)
         if len(fresh) == count:
             break
-    return np.array((fresh[: count * 3 // 4] + repeats + fresh[count * 3 // 4 :])[:count])
+    n_first = max(count * 3 // 4, 1)
+    return (fresh[:n_first] + repeats + fresh[n_first:])[:count]
 
 
 def _refine(sample: Points, members: Array, n_kept: int, settings: Settings) -> Array:
-    """Successive halving: all sets take a few steps, and the costlier half is dropped."""
-    size, D = np.count_nonzero(members[0]), sample.distances(sample.centres(members))
+    """Successive halving: all sets take a few steps, and the costlier ones are dropped.
+
+    A sample can rank two clusters wrongly, so variants of one cluster do not crowd out the others.
+    """
+    size, D = int(members[0].sum()), sample.distances(sample.centres(members))
     while True:
         for _ in range(_STEPS_PER_HALVING):
-            members, D, costs = concentrate(sample, D, np.full(len(D), size))
+            members, centres, D = concentrate(sample, D, np.full(len(D), size))
+        costs = np.einsum("ci,ci->c", D, members) + sample.smoothing_costs(centres)
         distinct = np.unique(costs, return_index=True)[1]
         if len(distinct) <= 2 * n_kept or settings.expired:
-            return members[distinct[:n_kept]]
-        D = D[distinct[: max(len(D) // 4, n_kept)]]
+            return members[_spread_out(D, distinct, size, n_kept)]
+        D = D[_spread_out(D, distinct, size, max(len(D) // 4, n_kept))]
 
 
 def _on_used_columns(points: Points) -> Points:

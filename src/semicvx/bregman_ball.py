@@ -18,6 +18,7 @@ from .solvers import solve
 
 _PASSED_ON = ("nu", "fraction", "divergence", "smoothing", "kernel", "gamma", "degree", "coef0")
 _BOUNDARY_SLACK = 1e-6  # an optimum has rows on the boundary, which a solver places only to its tolerance
+_BELOW_CAP = 0.99  # at the optimum, only rows whose weight is at the cap are outside
 
 
 class BregmanBall(Detector):
@@ -111,8 +112,10 @@ class BregmanBall(Detector):
             raise EditError("The edit leaves the ball without a centre or a radius.")
         for name in ("centres_", "support_", "dual_coef_"):  # of a fit with another kernel
             self.__dict__.pop(name, None)
-        self.result_, D = result, result["D"]
-        self.radius_ = float(result["radius"] + _BOUNDARY_SLACK * (abs(result["radius"]) or D.mean()))
+        self.result_, D, radius = result, result["D"], result["radius"]
+        if self.edit is None and result.status == "optimal":
+            radius = D[result["a"] * program.family.n_outside < _BELOW_CAP].max(initial=radius)
+        self.radius_ = float(radius + _BOUNDARY_SLACK * (abs(radius) or D.mean()))
         self.labels_ = np.where(self.radius_ >= D, 0, -1)
         if (size := np.count_nonzero(self.labels_ == 0)) < 2:
             fault = "holds a single row" if size else "is empty"
