@@ -80,9 +80,7 @@ def balls(folder):
         ("rcv1_subset", real["rcv1_subset"][:2000], 0.1, "scale"),
     ):
         ours, theirs = BregmanBall(nu, kernel="rbf", gamma=gamma), OneClassSVM(nu=nu, gamma=gamma)
-        time, ratio = against(
-            lambda X, fit=theirs.fit: seconds(partial(fit, X)), X, partial(ours.fit, X), 3
-        )
+        time, ratio = against(lambda X, fit=theirs.fit: seconds(partial(fit, X)), X, partial(ours.fit, X), 3)
         measured = {"seconds": time, "of OneClassSVM": ratio, "MB": peak_megabytes(partial(ours.fit, X))}
         rows.append({"data": name, "rows": X.shape[0], "nu": nu, "gamma": gamma} | measured)
     show("The RBF ball", rows, 3)

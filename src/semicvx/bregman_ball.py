@@ -112,7 +112,7 @@ class BregmanBall(Detector):
             raise EditError("The edit leaves the ball without a centre or a radius.")
         for name in ("centres_", "support_", "dual_coef_"):  # of a fit with another kernel
             self.__dict__.pop(name, None)
-        self.result_, D, radius = result, result["D"], result["radius"]
+        self.result_, D, radius = result, result["D"], float(result["radius"])
         if self.edit is None and result.status == "optimal":
             radius = D[result["a"] * program.family.n_outside < _BELOW_CAP].max(initial=radius)
         self.radius_ = float(radius + _BOUNDARY_SLACK * (abs(radius) or D.mean()))
