@@ -94,6 +94,8 @@ def test_invariants_of_the_gaussian_prior(seed, n_classes, alpha, gamma, is_spar
 def test_supervised_is_logistic_regression(prior, peer, backend):
     result = exactly(maxent(X, y, prior=prior, labeled_share=1), backend=backend)
     reference = LogisticRegression(solver="saga", tol=1e-10, max_iter=50_000, random_state=0, **peer)
+    if "l1_ratio" in peer and getattr(reference, "penalty", None) == "l2":  # before scikit-learn 1.8
+        reference.set_params(penalty="elasticnet")
     assert_allclose(probabilities(X, result), reference.fit(X[L], y[L]).predict_proba(X), atol=1e-3)
 
 

@@ -356,7 +356,7 @@ def test_umvp_takes_text_through_pipelines_of_any_package():
     lasts = [
         TSVM(positive_fraction=0.5),
         LabelSpreading(gamma=5),
-        SelfTrainingClassifier(MultinomialNB(), 0.55),
+        SelfTrainingClassifier(MultinomialNB(), threshold=0.55),
     ]
     learners = [make_pipeline(TfidfVectorizer(), last) for last in lasts]
     model = UMVP(learners, make_pipeline(TfidfVectorizer(), MultinomialNB())).fit(texts, y)
