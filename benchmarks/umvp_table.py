@@ -20,8 +20,8 @@ from semicvx.formulations.safety.measures import named_measure
 from semicvx.learners import Opinion
 
 METRICS = ("top_k", "f1", "auc")
-DRAWS = {"coil2": 20, "digit1": 20} | dict.fromkeys(
-    ["mnist 3 8", "mnist 4 9", "mnist 7 9", "mnist 1 7", "a9a", "w8a"], 5
+DRAWS = {"coil2": 10, "digit1": 10} | dict.fromkeys(
+    ["mnist 3 8", "mnist 4 9", "mnist 7 9", "mnist 1 7", "a9a", "w8a"], 3
 )
 
 
@@ -126,12 +126,12 @@ def safe_classifier(folder):
 
 def new_rows(folder):
     """Accuracy against the linear SVM with 20 labels, on the unlabeled rows and on a quarter never seen."""
-    rows, models = [], [TSVM(), S4VM(), S4VM(pool="annealing"), UMVP()]
-    for name in (*SUITES["broad, development"], *SUITES["broad, held out"]):
+    rows, models = [], [TSVM(), S4VM(), UMVP()]
+    for name in SUITES["broad, held out"]:
         X, truth = load(folder, name)
         n_fitted = 3 * len(truth) // 4
         X, new, truth, new_truth = X[:n_fitted], X[n_fitted:], truth[:n_fitted], truth[n_fitted:]
-        for seed, model in itertools.product(range(5), models):
+        for seed, model in itertools.product(range(3), models):
             y = hide_labels(truth, 20, random_state=seed)
             after, before = (
                 [np.mean((each.transduction_ == truth)[np.isnan(y)]), each.score(new, new_truth)]
