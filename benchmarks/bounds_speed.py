@@ -86,9 +86,7 @@ def uci_gap(folder, name):
     n_labels = round(0.2 * len(y))
     y, cost = hide_labels(y, n_labels, random_state=0), 0.2 * n_labels / (len(y) - n_labels)
     program = formulations.s3vm(scale(X), y, C=1, C_unlabeled=cost, kernel="rbf")
-    sdp = solve(formulations.sdp(program))
-    row = {"data": name, "SDP's gap %": 100 * (1 - sdp.bound / sdp.rounded.value), **proved(program, 60)}
-    show("Branch and bound, 20% of the labels, within 60 s", [row])
+    show("Branch and bound, 20% of the labels, within 60 s", [{"data": name, **proved(program, 60)}])
 
 
 def heart(folder):

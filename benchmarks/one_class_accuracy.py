@@ -7,6 +7,7 @@ import pandas as pd
 import real_data
 from matplotlib.figure import Figure
 from measure import run_parts, show
+from pages import FIGURES
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize, scale
@@ -18,7 +19,7 @@ TOPICS = ["earn", "acq", "money-fx", "grain", "crude"]
 RECALLS = [0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9]
 N_WORDS, N_SPLITS, N_BALLS = 2000, 5, 5
 N_RANDOM_SETS = 1000
-CURVES = "one-class-reuters.png"
+CURVES = FIGURES / "one-class-reuters.png"
 
 
 def precision_at(recall, scores, is_positive):

@@ -1,4 +1,4 @@
-"""Readers of the public data sets, and a generated corpus. docs/benchmarks.md describes the files."""
+"""Readers of the public data sets, and a generated corpus. docs/results.md describes the files."""
 
 import json
 import lzma

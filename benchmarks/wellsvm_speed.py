@@ -1,4 +1,4 @@
-"""WellSVM's time against RSSL and in passes, its accuracy on text, and what warm starts save."""
+"""WellSVM's time against RSSL and in passes, and what warm starts save."""
 
 import numpy as np
 import real_data
@@ -6,7 +6,6 @@ from measure import against, one_gram, one_pass, peak_megabytes, run_parts, seco
 from sklearn.datasets import make_moons
 
 from semicvx import WellSVM, formulations, hide_labels, solve
-from semicvx.solvers.labelings import top
 
 RSSL_GRAMS = 550  # the least of its three times
 
@@ -70,23 +69,6 @@ def linear_masters(folder):
         show("Linear WellSVM's master", [{"data": name, **against_converged(X, partial, 3e-2)}])
 
 
-def accuracy(folder):
-    X, y = real_data.table(folder, "rcv1_subset")
-    draws = []
-    for seed in range(10):
-        partial = hide_labels(y, 100, random_state=seed)
-        model, hidden = WellSVM().fit(X, partial), np.isnan(partial)
-        count = round(hidden.sum() * np.mean(partial[~hidden] > 0))
-        cut = top(model.baseline_.transduction_scores_[hidden], count, count)
-        labelings = model.baseline_.transduction_[hidden], cut, model.transduction_[hidden]
-        draws.append([100 * np.mean(labels == y[hidden]) for labels in labelings])
-    names = "SVM", "SVM cut at the labeled share", "WellSVM"
-    show(
-        "Accuracy % on rcv1_subset, 100 labels, 10 draws",
-        [dict(zip(names, np.mean(draws, axis=0), strict=True))],
-    )
-
-
 def warm_against_cold(name, program, **options):
     row = {"solve": name}
     for start, warm in (("warm", True), ("cold", False)):
@@ -115,4 +97,4 @@ def warm_starts(folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, kernel_speed, linear_speed, linear_masters, accuracy, warm_starts)
+    run_parts(__doc__, kernel_speed, linear_speed, linear_masters, warm_starts)
