@@ -1,5 +1,6 @@
 """What is optimized: programs in cvxpy, with no algorithm."""
 
+from . import entropy, one_class
 from .entropy import *  # noqa: F403
 from .errors import EditError, TooLargeError
 from .labels import Labels, NoUnlabeledRowsWarning, read_labels
@@ -32,3 +33,5 @@ __all__ = [
     "wellsvm",
     "with_row_weights",
 ]
+__all__ += entropy.__all__
+__all__ += one_class.__all__
