@@ -104,3 +104,16 @@ def test_a_class_with_one_label_does_not_force_a_share_on_clear_clusters(n_label
     X, truth = make_blobs([450, 50], centers=[[-3, 0], [3, 0]], cluster_std=0.4, random_state=0)
     y = hide_labels(truth, n_labels, random_state=0)
     assert error(TSVM().fit(X, y), truth, y) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_automatic_share_reaches_a_plain_gap(seed):
+    rng, truth = np.random.default_rng(0), np.arange(80) % 2
+    X = np.zeros((80, 12))
+    np.add.at(
+        X,
+        (np.arange(80)[:, None], 6 * truth[:, None] + np.c_[np.full(80, 5), rng.integers(5, size=(80, 4))]),
+        0.3,
+    )
+    fitted = TSVM().fit(X, hide_labels(truth, 4, per_class=True, random_state=seed))
+    np.testing.assert_array_equal(fitted.transduction_, truth)

@@ -217,7 +217,7 @@ def test_a_sparse_matrix_is_never_made_dense(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * n_rows * width
-    assert set(predicted) <= {-1, 1} if kind in DETECTORS else (predicted == truth).mean() > 0.8
+    assert set(predicted) <= {-1, 1} if kind in DETECTORS else (predicted == truth).mean() > 0.95
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ _OTHER_CHOICE_ODDS = 0.1
 _WIDEST_COVERAGE = 0.9
 _CLEAR_SPREAD = 0.15  # of the unlabeled scores, relative to the distance between the classes' labeled rows
 _CLEAR_SEPARATION = 1.4  # of the classes' mean scores, whose targets are 2 apart
+_TWO_GROUPS = 0.78  # of the variance that a split explains: 0.64 for normal scores, 0.75 for uniform ones
+_FEWEST_ROWS_FOR_GAP = 20
 
 
 def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) -> list[tuple[float, float]]:
@@ -52,8 +54,12 @@ def estimate_shares(features: Features, labels: Labels, problems: list[Labels]) 
             log_posterior += _log_likelihood(positive, negative)
             separation = positive.mean() - negative.mean()
         low, high = _interval(log_posterior, separation)
-        if min(len(positive), len(negative)) == 1:
-            low, high = _reaching_predicted_share(low, high, features, problem, rows, model)
+        has_single_row, seen = min(len(positive), len(negative)) == 1, []
+        if has_single_row or len(problems) == 1:
+            scores = _regression_scores(features, rows, model)
+            seen += _predicted_share(scores, problem) if has_single_row else []
+            seen += _share_above_gap(scores[problem.unlabeled]) if len(problems) == 1 else []
+        low, high = min([low, *seen]), max([high, *seen])
         least, most = math.floor(round(low * n_unlabeled, 6)), math.ceil(round(high * n_unlabeled, 6))
         intervals.append((least / n_unlabeled, most / n_unlabeled))
     return intervals
@@ -82,21 +88,31 @@ def _held_out_offsets(
     return contrasts @ coefficients - own_influence[:, None] * coefficients, coefficients
 
 
-def _reaching_predicted_share(
-    low: float, high: float, features: Features, problem: Labels, rows: Array, coefficients: Array
-) -> tuple[float, float]:
-    """Widen an interval to the share that the regression predicts, if it tells the unlabeled rows apart.
+def _regression_scores(features: Features, rows: Array, coefficients: Array) -> Array:
+    space, beta = space_of(features), np.zeros(features.n_rows)
+    beta[rows] = coefficients
+    return space.scores(space.model(beta))
+
+
+def _predicted_share(scores: Array, problem: Labels) -> list[float]:
+    """The share that the regression predicts, if it tells the unlabeled rows apart.
 
     On text it does not: there a single label says next to nothing of the other rows.
     """
-    space, beta = space_of(features), np.zeros(features.n_rows)
-    beta[rows] = coefficients
-    scores = space.scores(space.model(beta))
     above, below = scores[problem.signs > 0].mean(), scores[problem.signs < 0].mean()
     if not scores[problem.unlabeled].std() > _CLEAR_SPREAD * (above - below) > 0:
-        return low, high
-    predicted = float(np.mean(scores[problem.unlabeled] > (above + below) / 2))
-    return min(low, predicted), max(high, predicted)
+        return []
+    return [float(np.mean(scores[problem.unlabeled] > (above + below) / 2))]
+
+
+def _share_above_gap(scores: Array) -> list[float]:
+    """The share of the upper group, if the scores plainly form two. Otsu's rule finds the split."""
+    ordered, n = np.sort(scores - scores.mean()), len(scores)
+    if n < _FEWEST_ROWS_FOR_GAP or not ordered.var() > 0:
+        return []
+    below = np.arange(1.0, n)
+    explained = np.cumsum(ordered)[:-1] ** 2 / (below * (n - below) * ordered.var())
+    return [float(1 - below[explained.argmax()] / n)] if explained.max() > _TWO_GROUPS else []
 
 
 def _log_prior(positives: int, counts: Array) -> Array:

@@ -7,7 +7,7 @@ from ..formulations.arguments import Array
 from ..solvers import solve
 
 N_BLENDS = 30
-_PULL = 0.5  # of each blend towards their mean
+_PULL = 0.75  # of each blend towards their mean
 _RIDGE = 3.0  # in units of the summed squared error, so that it fades as labels grow
 _NEGLIGIBLE_WEIGHT = 1e-9
 
