@@ -49,6 +49,7 @@ TEMPLATES = {
 _GREEK = frozenset(
     {"alpha", "beta", "gamma", "eta", "theta", "mu", "nu", "xi", "pi", "rho", "tau", "Phi", "Pi"}
 )
+_SYMBOLS = {"y_L": r"y^{\text{given}}"}  # a subscript would look like the variable's entries y[L]
 _MATH_MODE_SPELLING = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", "<": "{<}", ">": "{>}", "`": "'"}
 
 
@@ -67,6 +68,8 @@ def latex_text(text: str) -> str:
 
 def latex_symbol(name: str) -> str:
     """``C_unlabeled`` as a letter with a subscript, ``alpha`` as a Greek letter, anything else as text."""
+    if name in _SYMBOLS:
+        return _SYMBOLS[name]
     head, _, subscript = name.partition("_")
     if head not in _GREEK and not re.fullmatch("[A-Za-z]", head):
         return latex_text(name)

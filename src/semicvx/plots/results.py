@@ -1,20 +1,23 @@
-"""Plots of results. Each draws on ``ax``, or on a new figure, and returns the axes."""
+"""Results and tables of results: bounds, gains, rounds and curves."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .solvers import Result
+from ..solvers import Result
+from .style import BLUE, GREY, ORANGE, looks, new_axes, plain_legend
 
-# From Okabe and Ito's palette, which colour-blind readers can tell apart. Markers differ too.
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#999999"
+_MOST_MARKERS = 25  # on one curve
+_MARKER_SPACING = 0.08  # of the axes' diagonal, on a curve with more points
+_LEAST_WEIGHT_SHOWN = 0.005
 
 
 def plot_bounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A table of `compare_relaxations`: each method's bound and labeling, and where the optimum must lie."""
-    ax = ax or plt.subplots(figsize=(7, 1.6 + 0.4 * len(table)), layout="constrained")[1]
+    ax = ax or new_axes(7, 1.6 + 0.4 * len(table))
     rows, low, high = np.arange(len(table)), table["bound"].max(), table["objective"].min()
     ax.axvspan(low, high, color=GREY, alpha=0.35, linewidth=2, label="the optimum lies here")
     ax.hlines(rows, table["bound"], table["objective"], color=GREY, linewidth=1)
@@ -31,7 +34,7 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A table of `compare`, or some of its rows: each method's gain in every draw, and on average."""
     if not set(table.index) <= table.attrs.get("gains", {}).keys():
         raise ValueError("Pass a table of compare. Select its rows with a list, as in table.loc[['f1']].")
-    ax = ax or plt.subplots(figsize=(7, 1.6 + 0.4 * len(table)), layout="constrained")[1]
+    ax = ax or new_axes(7, 1.6 + 0.4 * len(table))
     gains, rows = np.array([table.attrs["gains"][name] for name in table.index]), np.arange(len(table))
     heights = rows[:, None] + np.linspace(-0.2, 0.2, gains.shape[1] + 2)[1:-1]
     ax.axvline(0, color=GREY, linewidth=1)
@@ -46,22 +49,65 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_convergence(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:
+    """The duality gap of each maximum-entropy result by iteration, on logarithmic axes."""
+    gaps = {}
+    for name, result in results.items():
+        trace = pd.DataFrame(result.trace)
+        if "gap" not in trace:
+            raise ValueError(f"The trace of {name!r} has no duality gaps. Draw it with plot_trace.")
+        gaps[name] = trace.set_index("iteration")["gap"].rename(lambda done: done + 1)
+    ax = plot_curves(pd.DataFrame(gaps).sort_index(), ax)
+    ax.set(xscale="log", yscale="log", xlabel="iteration", ylabel="relative duality gap")
+    return ax
+
+
+def plot_curves(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Each column against the index. The axes take the names of the index and of the columns."""
+    ax, lines = ax or new_axes(), []
+    for (_, column), look in zip(table.items(), looks(), strict=False):
+        curve = column.dropna()
+        spacing = _MARKER_SPACING if len(curve) > _MOST_MARKERS else None
+        lines += ax.plot(curve.index, curve.to_numpy(), markersize=5, markevery=spacing, **look)
+    ax.set_xlabel(table.index.name or "", parse_math=False)
+    ax.set_ylabel(table.columns.name or "", parse_math=False)
+    plain_legend(ax, list(map(str, table.columns)), lines)
+    return ax
+
+
+def plot_mixture(result: Result, ax: Axes | None = None) -> Axes:
+    """The labelings that have weight in a WellSVM result, the heaviest on top, row by row."""
+    weights, labelings = result["mu"], result["labelings"]
+    shown = np.argsort(-weights)[: max(1, np.count_nonzero(weights >= _LEAST_WEIGHT_SHOWN))]
+    signs = labelings[shown][:, np.lexsort((result["f"], weights @ labelings))]
+    ax = ax or new_axes(6, 1.4 + 0.25 * len(shown))
+    for sign, look in zip((-1, 1), looks(), strict=False):
+        ax.scatter(*np.nonzero(signs == sign)[::-1], label=f"{sign:+}", **look)
+    ax.set_yticks(np.arange(len(shown)), [f"{weight:.2f}" for weight in weights[shown]])
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="rows, by their mean label", ylabel="labeling's weight", ylim=(len(shown) - 0.5, -0.5))
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small")
+    return ax
+
+
 def plot_trace(result: Result, ax: Axes | None = None) -> Axes:
     """The objective or the master's value, and the certified bound if there is one, round by round."""
     if not result.trace:
         raise ValueError(f"This result of method={result.method!r} has no trace: it took a single solve.")
-    ax = ax or plt.subplots(figsize=(6, 3.5), layout="constrained")[1]
+    ax = ax or new_axes()
     trace = pd.DataFrame(result.trace)
+    step = "round" if "round" in trace else "iteration"
     styles = {
         "objective": ("objective", ORANGE, "o"),
         "master": ("master's value", ORANGE, "s"),
+        "dual": ("dual value", BLUE, "^"),
         "bound": ("certified bound", BLUE, "^"),
     }
     for column, (label, colour, marker) in styles.items():
         if column in trace:
-            ax.plot(trace["round"], trace[column], color=colour, marker=marker, markersize=4, label=label)
+            ax.plot(trace[step], trace[column], color=colour, marker=marker, markersize=4, label=label)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="round", ylabel="value")
+    ax.set(xlabel=step, ylabel="value")
     ax.legend(frameon=False)
     return ax
 
