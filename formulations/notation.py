@@ -13,7 +13,7 @@ TEMPLATES = {
     "matmul": ("{0} @ {1}", r"{0} \, {1}"),
     "dot": ("{0} @ {1}", r"{{{0}}}^\top {1}"),
     "divide": ("{0} / {1}", "{0} / {1}"),
-    "power": ("{0}^{1}", "{{{0}}}^{{{1}}}"),
+    "power": ("{0}^{1}", "{0}^{{{1}}}"),
     "index": ("{0}[{1}]", "{{{0}}}_{{{1}}}"),
     "transpose": ("{0}'", r"{{{0}}}^\top"),
     "sum": ("sum({0})", r"\sum \left({0}\right)"),
@@ -39,6 +39,7 @@ TEMPLATES = {
     "define": ("{0} = {1}", "{0} = {1}"),
     "in": ("{0} in {1}", r"{0} \in {1}"),
     "space": ("{0}^{1}", "{0}^{{{1}}}"),
+    "note": ("{0} {1}", r"{0}\; {1}"),
     "list": ("{0}, {1}", r"{0},\; {1}"),
     "reals": ("R", r"\mathbb{{R}}"),
     "integers": ("Z", r"\mathbb{{Z}}"),
@@ -49,7 +50,7 @@ TEMPLATES = {
 _GREEK = frozenset(
     {"alpha", "beta", "gamma", "eta", "theta", "mu", "nu", "xi", "pi", "rho", "tau", "Phi", "Pi"}
 )
-_SYMBOLS = {"y_L": r"y^{\text{given}}"}  # a subscript would look like the variable's entries y[L]
+_SYMBOLS = {"y_L": r"{y^{\text{given}}}"}  # a subscript would look like the variable's entries y[L]
 _MATH_MODE_SPELLING = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", "<": "{<}", ">": "{>}", "`": "'"}
 
 

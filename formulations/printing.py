@@ -96,9 +96,8 @@ def _domains(program: "Program", render: Renderer) -> Iterator[str]:
         space = render.fill("signs" if variable.id in signs else values)
         if variable.shape:
             space = render.fill("space", space, render.join("by", variable.shape))
-        yield render.fill("in", render(variable), space) + (
-            render.words(f" ({', '.join(marks)})") if marks else ""
-        )
+        domain = render.fill("in", render(variable), space)
+        yield render.fill("note", domain, render.words(f"({', '.join(marks)})")) if marks else domain
 
 
 def _data(program: "Program", render: Renderer) -> Iterator[str]:

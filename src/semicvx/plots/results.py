@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..solvers import Result
-from .style import BLUE, GREY, ORANGE, looks, new_axes, plain_legend
+from .style import BLUE, GREY, ORANGE, as_text, looks, new_axes
 
 _MOST_MARKERS = 25  # on one curve
 _MARKER_SPACING = 0.08  # of the axes' diagonal, on a curve with more points
@@ -69,9 +69,8 @@ def plot_curves(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         curve = column.dropna()
         spacing = _MARKER_SPACING if len(curve) > _MOST_MARKERS else None
         lines += ax.plot(curve.index, curve.to_numpy(), markersize=5, markevery=spacing, **look)
-    ax.set_xlabel(table.index.name or "", parse_math=False)
-    ax.set_ylabel(table.columns.name or "", parse_math=False)
-    plain_legend(ax, list(map(str, table.columns)), lines)
+    ax.set(xlabel=as_text(table.index.name or ""), ylabel=as_text(table.columns.name or ""))
+    ax.legend(lines, [as_text(name) for name in table.columns], frameon=False)
     return ax
 
 
@@ -117,7 +116,7 @@ def plot_path(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
     A plateau is a cluster. Where many rows leave, the ball has jumped.
     """
-    ax = ax or plt.subplots(figsize=(6, 3.5), layout="constrained")[1]
+    ax = ax or new_axes()
     table = table.sort_values("K")
     inside, costs = np.stack(list(table["inside"])), table["K"].to_numpy()
     shares = 100 * inside.mean(axis=1)

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import ScaledTranslation
 from sklearn.utils import check_array
 
 from ..formulations import Graph, read_labels
 from ..formulations.arguments import Array
-from .style import GREY, looks, new_axes, plain_legend
+from .style import BLUE, GREY, ORANGE, as_text, looks, new_axes
 
 _GRID_STEPS = 120
 _PADDING = 0.1  # of the rows' extent
+_LEGEND_DROP = 0.42  # inches
 
 
 def plot_labels(
@@ -37,7 +39,7 @@ def plot_labels(
     for code, (label, look) in enumerate(zip(labels.classes.tolist(), looks(), strict=False)):
         if predicted is not None:
             ax.scatter(*points[is_open & (np.asarray(predicted) == label)].T, s=14, linewidths=0, **look)
-        names.append(str(label).removesuffix(".0") if isinstance(label, float) else str(label))
+        names.append(str(label).removesuffix(".0") if isinstance(label, float) else as_text(label))
         handles.append(ax.scatter(*points[labels.codes == code].T, s=80, edgecolors="k", zorder=3, **look))
     if predicted is None and is_open.any():
         names.append("unlabeled")
@@ -46,8 +48,23 @@ def plot_labels(
         wrong = points[is_open & (np.asarray(predicted) != np.asarray(truth))]
         names.append(f"{len(wrong):,} wrong")
         handles.append(ax.scatter(*wrong.T, s=55, facecolors="none", edgecolors="k", linewidths=0.6))
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "borderaxespad": 0, "ncols": 4}
-    plain_legend(ax, names, handles, handletextpad=0.1, columnspacing=0.8, **below)
+    _legend_below(ax, handles, names)
+    return ax
+
+
+def plot_subset(X: Any, inside: Any, centres: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The rows that a one-class model holds among the others, and its centre or centres."""
+    points, inside = _read_points(X), np.asarray(inside)
+    if inside.dtype != bool or inside.shape != (len(points),):
+        raise ValueError("inside must be True or False for each row of X, as model.predict(X) == 1 is.")
+    ax = _plane(ax)
+    ax.scatter(*points[~inside].T, s=8, color=GREY, linewidths=0)
+    handles = [ax.scatter(*points[inside].T, s=12, color=BLUE, marker="s", linewidths=0)]
+    names = [f"{inside.sum():,} inside"]
+    if centres is not None:
+        handles.append(ax.scatter(*np.reshape(centres, (-1, 2)).T, s=90, color=ORANGE, marker="X", edgecolors="w"))
+        names.append("centre")
+    _legend_below(ax, handles, names)
     return ax
 
 
@@ -88,6 +105,14 @@ def _read_points(X: Any) -> Array:
     if points.shape[1] != 2:
         raise ValueError(f"X must have two columns, not {points.shape[1]}. Project it first, as with PCA(2).")
     return points
+
+
+def _legend_below(ax: Axes, handles: list[Any], names: list[str]) -> None:
+    legend = ax.legend(
+        handles, names, loc="upper center", ncols=4, frameon=False, handletextpad=0.1, columnspacing=0.8
+    )
+    below_the_label = ScaledTranslation(0, -_LEGEND_DROP, ax.figure.dpi_scale_trans)
+    legend.set_bbox_to_anchor((0.5, 0), ax.transAxes + below_the_label)
 
 
 def _plane(ax: Axes | None) -> Axes:

@@ -21,7 +21,6 @@ def new_axes(width: float = 6, height: float = 3.5) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def plain_legend(ax: Axes, names: list[str], handles: list, **placement: object) -> None:
-    """Names from users' data stay text, even with dollar signs or a leading underscore."""
-    for text in ax.legend(handles, names, frameon=False, **placement).get_texts():
-        text.set_parse_math(False)
+def as_text(name: object) -> str:
+    """A name from users' data is no formula, even with dollar signs."""
+    return str(name).replace("$", r"\$")
