@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _OPERATORS = ("+", "-")
 _SHOWN_LINES = 100
 _SHOWN_CONSTRAINTS_PER_NAME = 4
+_LATEX_ENTRIES_PER_LINE = 5  # a longer list of data pushes the names of the parts off the page
 
 Line = tuple[str, str, str]  # keyword, formula, name of the part
 
@@ -31,6 +32,7 @@ def as_text(program: "Program") -> str:
 
 
 def as_latex(program: "Program") -> str:
+    lines = _lines(program, Renderer(program.variables, program.data, latex=True), _LATEX_ENTRIES_PER_LINE)
     rows = [
         " & ".join(
             [
@@ -39,12 +41,12 @@ def as_latex(program: "Program") -> str:
                 latex_text(name and f"({name})"),
             ]
         )
-        for keyword, formula, name in _lines(program, Renderer(program.variables, program.data, latex=True))
+        for keyword, formula, name in lines
     ]
     return "\\begin{array}{rll}\n" + " \\\\\n".join(rows) + "\n\\end{array}"
 
 
-def _lines(program: "Program", render: Renderer) -> list[Line]:
+def _lines(program: "Program", render: Renderer, per_line: int = _SHOWN_LINES) -> list[Line]:
     terms = [(render(expression), name) for name, expression in program.terms.items()] or [("0", "")]
     constraints = [
         (_constraints(trees, render), name) for name, trees in program.constraints.items() if trees
@@ -62,8 +64,10 @@ def _lines(program: "Program", render: Renderer) -> list[Line]:
         ("over", list(_domains(program, render))),
         ("with", list(_data(program, render))),
     ):
-        if entries:
-            lines.append((keyword, render.join("list", entries), ""))
+        for start in range(0, len(entries), per_line):
+            lines.append(
+                ("" if start else keyword, render.join("list", entries[start : start + per_line]), "")
+            )
     return lines
 
 

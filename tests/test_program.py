@@ -105,6 +105,7 @@ def test_edits_print_from_their_expressions(program, term, text):
 def test_latex_keeps_names_as_text(program):
     latex = program.with_term(r"50% of $\input{x}_", cp.abs(program["b"]))._repr_latex_()
     assert r"\left\|w\right\|^2" in latex
+    assert r"{y}_{L} = {y^{\text{given}}}" in latex  # two subscripts would read as y_L = y_L
     assert r"\text{(50}\%\text{ of }\$\backslash \text{input}\{\text{x}\}\_\text{)}" in latex
     assert latex.count("{") == latex.count("}")
 

@@ -50,15 +50,19 @@ def plot_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_convergence(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:
-    """The duality gap of each maximum-entropy result by iteration, on logarithmic axes."""
-    gaps = {}
+    """Solves of one maximum-entropy program: how far each one's dual value is above the best primal value."""
+    duals, primal = {}, -np.inf
     for name, result in results.items():
         trace = pd.DataFrame(result.trace)
-        if "gap" not in trace:
-            raise ValueError(f"The trace of {name!r} has no duality gaps. Draw it with plot_trace.")
-        gaps[name] = trace.set_index("iteration")["gap"].rename(lambda done: done + 1)
-    ax = plot_curves(pd.DataFrame(gaps).sort_index(), ax)
-    ax.set(xscale="log", yscale="log", xlabel="iteration", ylabel="relative duality gap")
+        if "dual" not in trace or result.value is None or result.bound is None:
+            raise ValueError(
+                f"{name!r} has no trace of dual values. Solve it with a native method of MaxEnt."
+            )
+        duals[name] = trace.set_index("iteration")["dual"].rename(lambda done: done + 1)
+        primal = max(primal, min(result.value, result.bound))
+    excess = pd.DataFrame(duals).sort_index() - primal
+    ax = plot_curves(excess.where(excess > 0), ax)
+    ax.set(xscale="log", yscale="log", xlabel="iteration", ylabel="dual value above the optimum")
     return ax
 
 

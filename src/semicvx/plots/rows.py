@@ -62,13 +62,17 @@ def plot_subset(X: Any, inside: Any, centres: Any = None, *, ax: Axes | None = N
     handles = [ax.scatter(*points[inside].T, s=12, color=BLUE, marker="s", linewidths=0)]
     names = [f"{inside.sum():,} inside"]
     if centres is not None:
-        handles.append(ax.scatter(*np.reshape(centres, (-1, 2)).T, s=90, color=ORANGE, marker="X", edgecolors="w"))
+        handles.append(
+            ax.scatter(*np.reshape(centres, (-1, 2)).T, s=90, color=ORANGE, marker="X", edgecolors="w")
+        )
         names.append("centre")
     _legend_below(ax, handles, names)
     return ax
 
 
-def plot_boundary(model: Any, X: Any, *, margin: bool = True, colour: str = "black", ax: Axes | None = None) -> Axes:
+def plot_boundary(
+    model: Any, X: Any, *, margin: bool = True, colour: str = "black", ax: Axes | None = None
+) -> Axes:
     """The curve around the rows X on which the score is 0 and, dashed, those on which it is -1 and +1.
 
     ``model`` is a fitted classifier of two classes, or a function from rows to scores.
