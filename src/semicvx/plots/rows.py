@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.transforms import ScaledTranslation
 from sklearn.utils import check_array
 
@@ -38,16 +38,16 @@ def plot_labels(
     names, handles = [], []
     for code, (label, look) in enumerate(zip(labels.classes.tolist(), looks(), strict=False)):
         if predicted is not None:
-            ax.scatter(*points[is_open & (np.asarray(predicted) == label)].T, s=14, linewidths=0, **look)
+            _scatter(ax, points[is_open & (np.asarray(predicted) == label)], s=14, linewidths=0, **look)
         names.append(str(label).removesuffix(".0") if isinstance(label, float) else as_text(label))
-        handles.append(ax.scatter(*points[labels.codes == code].T, s=80, edgecolors="k", zorder=3, **look))
+        handles.append(_scatter(ax, points[labels.codes == code], s=80, edgecolors="k", zorder=3, **look))
     if predicted is None and is_open.any():
         names.append("unlabeled")
-        handles.append(ax.scatter(*points[is_open].T, s=12, color=GREY, linewidths=0))
+        handles.append(_scatter(ax, points[is_open], s=12, color=GREY, linewidths=0))
     if truth is not None:
         wrong = points[is_open & (np.asarray(predicted) != np.asarray(truth))]
         names.append(f"{len(wrong):,} wrong")
-        handles.append(ax.scatter(*wrong.T, s=55, facecolors="none", edgecolors="k", linewidths=0.6))
+        handles.append(_scatter(ax, wrong, s=55, facecolors="none", edgecolors="k", linewidths=0.6))
     _legend_below(ax, handles, names)
     return ax
 
@@ -58,12 +58,12 @@ def plot_subset(X: Any, inside: Any, centres: Any = None, *, ax: Axes | None = N
     if inside.dtype != bool or inside.shape != (len(points),):
         raise ValueError("inside must be True or False for each row of X, as model.predict(X) == 1 is.")
     ax = _plane(ax)
-    ax.scatter(*points[~inside].T, s=8, color=GREY, linewidths=0)
-    handles = [ax.scatter(*points[inside].T, s=12, color=BLUE, marker="s", linewidths=0)]
+    _scatter(ax, points[~inside], s=8, color=GREY, linewidths=0)
+    handles = [_scatter(ax, points[inside], s=12, color=BLUE, marker="s", linewidths=0)]
     names = [f"{inside.sum():,} inside"]
     if centres is not None:
         handles.append(
-            ax.scatter(*np.reshape(centres, (-1, 2)).T, s=90, color=ORANGE, marker="X", edgecolors="w")
+            _scatter(ax, np.reshape(centres, (-1, 2)), s=90, color=ORANGE, marker="X", edgecolors="w")
         )
         names.append("centre")
     _legend_below(ax, handles, names)
@@ -109,6 +109,10 @@ def _read_points(X: Any) -> Array:
     if points.shape[1] != 2:
         raise ValueError(f"X must have two columns, not {points.shape[1]}. Project it first, as with PCA(2).")
     return points
+
+
+def _scatter(ax: Axes, points: Array, **style: Any) -> PathCollection:
+    return ax.scatter(points[:, 0], points[:, 1], **style)
 
 
 def _legend_below(ax: Axes, handles: list[Any], names: list[str]) -> None:

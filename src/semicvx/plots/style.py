@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import Any
 
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
@@ -11,7 +12,7 @@ _COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "o^sDvP*<>p"
 
 
-def looks() -> Iterator[dict[str, str]]:
+def looks() -> Iterator[dict[str, Any]]:
     """A colour and a marker for one series after another. The first 70 pairs all differ."""
     for colour, marker in zip(cycle(_COLOURS), cycle(_MARKERS)):
         yield {"color": colour, "marker": marker}
