@@ -8,7 +8,7 @@ from pygments.lexers.special import TextLexer
 
 project = "semicvx"
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "docs/*.rst"]
+include_patterns = ["README.md", "docs/*.md", "docs/*.rst", "notebooks/README.md"]
 exclude_patterns = [".*", "build"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
@@ -35,7 +35,7 @@ html_static_path = html_css_files = ["manual.css"]
 def add_contents(_app, name, source):
     """The README's table of pages is the table of contents, so a page that it omits fails the build."""
     if name == root_doc:
-        pages = re.findall(r"^\| \[[^]]+\]\((docs/[\w-]+)\.\w+\)", source[0], re.MULTILINE)
+        pages = re.findall(r"^\| \[[^]]+\]\(([\w/-]+)\.\w+\)", source[0], re.MULTILINE)
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", *pages, "```"])
 
 
