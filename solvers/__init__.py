@@ -2,7 +2,7 @@
 
 from .cutting_planes import MasterSolution, cutting_planes
 from .dispatch import solve
-from .entropy import prior_path
+from .entropy.path import prior_path
 from .result import Result
 
 __all__ = ["MasterSolution", "Result", "cutting_planes", "prior_path", "solve"]

@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from semicvx import solve
 from semicvx.formulations import maxent, maxent_dual, with_prior
-from semicvx.solvers.entropy import prior_path
+from semicvx.solvers import prior_path
 
 X, y = blobs(n_labeled=36)
 CASES = [(method, "gaussian") for method in ("gis", "iis", "cg", "ascent", "gradient")]

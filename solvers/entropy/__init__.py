@@ -7,9 +7,6 @@ from semicvx.formulations.entropy.records import GraphLimit, MaxEntDual, MaxEntP
 from ..result import Result
 from .limits import solve_graph_limit
 from .methods import ALGORITHMS, method_named
-from .path import prior_path
-
-__all__ = ["METHODS", "prior_path"]
 
 _BY_NAME = {name: method_named(name) for name in ALGORITHMS}
 METHODS: dict[type, dict[str, Callable[..., Result]]] = {

@@ -7,6 +7,7 @@ from semicvx.formulations.entropy import with_prior
 from semicvx.formulations.entropy.priors import Prior
 from semicvx.formulations.program import Program
 
+from ..dispatch import solve
 from ..result import Result
 
 
@@ -27,8 +28,6 @@ def prior_path(program: Program, strengths: Iterable[Any], **settings: Any) -> l
     >>> [bool(result["W"].any()) for result in prior_path(program, [1.0, 0.1])]
     [False, True]
     """
-    from ..dispatch import solve  # which imports this package for its table of methods
-
     prior = next((part.record for part in program.parts.values() if isinstance(part.record, Prior)), None)
     if prior is None or prior.name == "none":
         raise ValueError(
