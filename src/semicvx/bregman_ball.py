@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .base import apply_edit, require_solved
+from .base import apply_edit, keep_parameters, require_solved, solver_settings
 from .detector import Detector
 from .formulations import EditError, Program
 from .formulations.arguments import Array
@@ -75,20 +75,7 @@ class BregmanBall(Detector):
         time_limit: float | None = None,
         verbose: bool = False,
     ) -> None:
-        self.nu = nu
-        self.fraction = fraction
-        self.divergence = divergence
-        self.smoothing = smoothing
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.edit = edit
-        self.backend = backend
-        self.solver = solver
-        self.tolerance = tolerance
-        self.time_limit = time_limit
-        self.verbose = verbose
+        keep_parameters(self, locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -106,7 +93,7 @@ class BregmanBall(Detector):
                 'With kernel="precomputed", a new row\'s k(x, x) is unknown, so it must be the same for all rows. '
                 "Normalize the kernel, or solve formulations.bregman_ball for the training rows alone."
             )
-        result = solve(apply_edit(self.edit, program, side_info, space.X.shape[0]), **self._solver_settings())
+        result = solve(apply_edit(self.edit, program, side_info, space.X.shape[0]), **solver_settings(self))
         require_solved([result])
         if "radius" not in result.variables:
             raise EditError("The edit leaves the ball without a centre or a radius.")

@@ -67,6 +67,3 @@ class Detector(OutlierMixin, BaseEstimator):
 
     def _distance(self, X: Any) -> Array:
         raise NotImplementedError
-
-    def _solver_settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("backend", "solver", "tolerance", "time_limit")}

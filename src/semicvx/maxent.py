@@ -8,12 +8,21 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import formulations
-from .base import PartlyLabeledMixin, apply_edit, change_report, require_solved
+from .base import (
+    PartlyLabeledMixin,
+    apply_edit,
+    as_baseline,
+    change_report,
+    draw_seed,
+    keep_parameters,
+    require_solved,
+    solver_settings,
+)
 from .formulations import Labels, Program, read_labels
 from .formulations.arguments import Array, positive, whole
 from .formulations.entropy.dual import dual_of
@@ -125,30 +134,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self.prior = prior
-        self.alpha = alpha
-        self.width = width
-        self.slack_cost = slack_cost
-        self.graph = graph
-        self.n_neighbors = n_neighbors
-        self.gamma = gamma
-        self.graph_penalty = graph_penalty
-        self.equalize = equalize
-        self.clamp = clamp
-        self.labeled_share = labeled_share
-        self.intercept = intercept
-        self.class_prior = class_prior
-        self.class_similarity = class_similarity
-        self.n_components = n_components
-        self.unlabeled = unlabeled
-        self.edit = edit
-        self.method = method
-        self.backend = backend
-        self.solver = solver
-        self.tolerance = tolerance
-        self.time_limit = time_limit
-        self.verbose = verbose
-        self.random_state = random_state
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit to all rows, and label those whose entry of ``y`` is missing.
@@ -168,9 +154,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         # A prior that suits the graph's program may have no supervised optimum.
         changes = {"prior": self.prior if self.prior not in (None, "none") else "gaussian", "edit": None}
         changes |= {"graph": None, "labeled_share": None, "clamp": None, "class_similarity": None}
-        self.baseline_ = type(self)(**self.get_params(deep=False) | changes)
-        for name in filter(_is_fitted, vars(self)):
-            setattr(self.baseline_, name, getattr(self, name))
+        self.baseline_ = as_baseline(MaxEnt(), self, *filter(_is_fitted, vars(self))).set_params(**changes)
         if self._is_semi_supervised or self.edit is not None or self.class_similarity is not None:
             self.baseline_.set_params(method="auto")._fit(X, labels, None)
         self.n_changed_ = int(np.count_nonzero(self.transduction_ != self.baseline_.transduction_))
@@ -220,13 +204,12 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             **self._class_shares(X, labels, share, graph),
         )
         rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        settings = {name: getattr(self, name) for name in ("backend", "solver", "tolerance", "time_limit")}
+        settings: dict[str, Any] = solver_settings(self) | {"random_state": draw_seed(self.random_state)}
         try:
             program = apply_edit(self.edit, program, side_info, X.shape[0], rows)
         except KeyError:  # the weights are variables of the dual alone
             program = apply_edit(self.edit, dual_of(program), side_info, X.shape[0], rows)
-        self.result_ = result = solve(program, self.method, random_state=seed, **settings)
+        self.result_ = result = solve(program, self.method, **settings)
         require_solved([result])
 
         self.classes_, W, self.intercept_ = labels.classes, result["W"], result["b"]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import logit, logsumexp
-from sklearn.utils import check_random_state
 
-from .base import apply_edit, require_solved
+from .base import apply_edit, draw_seed, keep_parameters, require_solved, solver_settings
 from .detector import Detector
 from .formulations import Program
 from .formulations.arguments import Array, positive
@@ -83,21 +82,7 @@ class OneClassIB(Detector):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self.K = K
-        self.fraction = fraction
-        self.n_balls = n_balls
-        self.divergence = divergence
-        self.smoothing = smoothing
-        self.sharpness = sharpness
-        self.n_init = n_init
-        self.edit = edit
-        self.method = method
-        self.backend = backend
-        self.solver = solver
-        self.tolerance = tolerance
-        self.time_limit = time_limit
-        self.verbose = verbose
-        self.random_state = random_state
+        keep_parameters(self, locals())
 
     def path(self, X: Any, costs: int | Iterable[float] = 20, side_info: Any = None) -> pd.DataFrame:
         """The hard balls along the cost K, for `plots.plot_path`. The estimator itself is left as it is.
@@ -172,9 +157,9 @@ class OneClassIB(Detector):
         return -logsumexp(-self._beta * D, axis=0, b=self._shares[:, None]) / self._beta
 
     def _solver_settings(self) -> dict[str, Any]:
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        seed = draw_seed(self.random_state)
         options = {} if self.n_init == 1 else {"n_init": self.n_init}
-        return super()._solver_settings() | {"method": self.method, "random_state": seed} | options
+        return solver_settings(self) | {"method": self.method, "random_state": seed} | options
 
 
 def _hard_radius(program: Program, settings: dict[str, Any]) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import formulations
+from .base import keep_parameters
 from .formulations import Program
 from .solvers import Result, solve
 from .transductive import TransductiveEstimator
@@ -57,7 +58,7 @@ class WellSVM(TransductiveEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(self, locals())
 
     def _solve(self, program: Program) -> Result:
         relaxed = formulations.wellsvm(program)
@@ -108,7 +109,7 @@ class SDPSVM(TransductiveEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(self, locals())
 
     def _solve(self, program: Program) -> Result:
         return solve(formulations.sdp(program), n_draws=self.n_draws, **self._solver_settings())

@@ -8,7 +8,15 @@ from scipy.optimize import LinearConstraint
 from sklearn.utils.validation import check_is_fitted
 
 from . import formulations
-from .base import as_decisions, binary_problems, change_report, decide, require_solved
+from .base import (
+    as_baseline,
+    as_decisions,
+    binary_problems,
+    change_report,
+    decide,
+    keep_parameters,
+    require_solved,
+)
 from .formulations import EditError, Labels, Program
 from .formulations.arguments import Array, one_of, positive, whole
 from .formulations.features import Features
@@ -19,6 +27,7 @@ from .jobs import Deadline
 from .learners import Opinion
 from .revisions import NewLabels, confidence
 from .solvers import Result, solve
+from .svm import SVM
 from .transductive import TransductiveEstimator
 
 POOLS = {"sampling": "sampled_pool", "annealing": "annealed_pool"}
@@ -102,7 +111,7 @@ class S4VM(TransductiveEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit to all rows, and label those whose entry of ``y`` is missing.
@@ -121,7 +130,7 @@ class S4VM(TransductiveEstimator):
         # With more than two classes, the t-th separator joins the t-th best of each class.
         size = max(len(search.pool) for search in searches)
         members = [search.pool[t % len(search.pool)] for t in range(size) for search in searches]
-        self._separators = self._unfitted_svm()
+        self._separators = as_baseline(SVM(), self)
         self._separators._adopt_model(features, members)
         keys = self._votes(np.column_stack([member["f"] for member in members]))
         votes = keys if len(searches) > 1 else np.column_stack([decide(member["y"]) for member in members])

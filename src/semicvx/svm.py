@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from . import formulations
-from .base import SVMEstimator, binary_problems, require_solved
+from .base import binary_problems, keep_parameters, require_solved
 from .formulations import Labels, Program
 from .formulations.features import Features
 from .jobs import Deadline
 from .solvers import Result, solve
+from .svm_estimator import SVMEstimator
 
 
 class SVM(SVMEstimator):
@@ -43,7 +44,7 @@ class SVM(SVMEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit to the labeled rows, and score all of them."""

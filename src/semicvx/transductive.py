@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from . import formulations
-from .base import SVMEstimator, binary_problems, change_report, require_solved
+from .base import as_baseline, binary_problems, change_report, require_solved
 from .class_share import estimate_shares
 from .formulations import Labels, Program
 from .formulations.features import Features
 from .jobs import Deadline
 from .solvers import Result
 from .svm import SVM
+from .svm_estimator import SVMEstimator
 
 _ROUNDED_SHARES = 0.05
 
@@ -90,16 +91,9 @@ class TransductiveEstimator(SVMEstimator):
 
     def _baseline(self, features: Features, labels: Labels, results: list[Result]) -> SVM:
         """Every search starts from the supervised fit, so the baseline needs no solve of its own."""
-        baseline = self._unfitted_svm()
+        baseline = as_baseline(SVM(), self)
         baseline._adopt(features, labels, [result.supervised or result for result in results])
         return baseline
-
-    def _unfitted_svm(self) -> SVM:
-        svm = SVM(**{name: getattr(self, name) for name in vars(SVM())})
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self, name):
-                setattr(svm, name, getattr(self, name))
-        return svm
 
     def _report(self, n_unlabeled: int) -> str:
         why = "C_unlabeled is 0" if self.C_unlabeled == 0 else "the search ended on them"

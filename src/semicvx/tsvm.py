@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from .base import keep_parameters
 from .formulations import Program
 from .solvers import Result, solve
 from .transductive import TransductiveEstimator
@@ -84,7 +85,7 @@ class TSVM(TransductiveEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        keep_parameters(self, locals())
 
     def _solve(self, program: Program) -> Result:
         return solve(program, self.method, **self._solver_settings())

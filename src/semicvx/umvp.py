@@ -8,11 +8,19 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator
 from sklearn.metrics import fbeta_score
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
 
 from . import formulations
-from .base import PartlyLabeledMixin, apply_edit, change_report, decide, require_solved
+from .base import (
+    PartlyLabeledMixin,
+    apply_edit,
+    change_report,
+    decide,
+    draw_seed,
+    keep_parameters,
+    require_solved,
+)
 from .formulations import Labels, Measure, Program, read_labels
 from .formulations.arguments import Array, one_of
 from .formulations.safety.measures import NAMES, Accuracy, FMeasure, Ranking, undefined_for
@@ -100,10 +108,7 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self.learners, self.baseline, self.weights, self.edit = learners, baseline, weights, edit
-        self.metric, self.k, self.beta, self.pos_label, self.unlabeled = metric, k, beta, pos_label, unlabeled
-        self.backend, self.solver, self.tolerance, self.time_limit = backend, solver, tolerance, time_limit
-        self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, side_info: Any = None) -> Self:
         """Fit the baseline and the learners, and label the rows whose entry of ``y`` is missing.
@@ -120,7 +125,7 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         measure = read_measure(self.metric, len(U), self.k, self.beta) if len(U) else Accuracy()
         classes, mixtures = self._positive_classes(labels, measure), self._mixtures(len(learners))
         learners = learners if len(U) else {}
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
 
         jobs = [partial(fit_learner, baseline, X, labels, seed)] + [
             partial(_fit_in_time, each, X, labels, seed, deadline, len(learners) - position)
@@ -158,11 +163,6 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         return self._revision.scores(
             np.column_stack([decide(each.scores(X)) for each in self._learners]), base
         )
-
-    def predict(self, X: Any) -> Array:
-        """The class of each new row, whatever the other rows are."""
-        codes = decide(self.decision_function(X))
-        return self.classes_[codes]
 
     def __sklearn_tags__(self) -> Tags:
         tags, (baseline, learners) = super().__sklearn_tags__(), self._estimators()

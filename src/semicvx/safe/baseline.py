@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base import binary_problems
+from ..base import as_baseline, binary_problems, keep_parameters
 from ..formulations.arguments import Array
 from ..formulations.features import Features, Kernel
 from ..formulations.safety.measures import border
@@ -44,8 +44,7 @@ class TunedSVM(MetricClassifier):
         unlabeled: Any = None,
         random_state: Any = 0,
     ) -> None:
-        self.metric, self.pos_label, self.k = metric, pos_label, k
-        self.unlabeled, self.random_state = unlabeled, random_state
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to the labeled rows, and score all of them."""
@@ -54,17 +53,7 @@ class TunedSVM(MetricClassifier):
     @classmethod
     def fitted(cls, reader: MetricClassifier, task: Task) -> Self:
         """The baseline for a task that ``reader`` has just read."""
-        baseline = cls()
-        shared = [
-            *vars(baseline),
-            "classes_",
-            "n_features_in_",
-            "feature_names_in_",
-            "preparation_",
-            "_is_sparse",
-        ]
-        baseline.__dict__.update({name: vars(reader)[name] for name in shared if name in vars(reader)})
-        return baseline._fit(task)
+        return as_baseline(cls(), reader, "classes_", "preparation_", "_is_sparse")._fit(task)
 
     def _fit(self, task: Task) -> Self:
         labels, goal, placed = task.lesson.labels, task.goal, task.views[0]

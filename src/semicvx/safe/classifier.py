@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import formulations
-from ..base import change_report
+from ..base import change_report, keep_parameters
 from ..formulations.arguments import Array
 from ..jobs import Deadline
 from ..solvers import Result, solve
@@ -90,13 +90,7 @@ class SafeClassifier(MetricClassifier):
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self.metric, self.pos_label, self.k, self.unlabeled = metric, pos_label, k, unlabeled
-        self.time_limit, self.n_jobs, self.verbose, self.random_state = (
-            time_limit,
-            n_jobs,
-            verbose,
-            random_state,
-        )
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to all rows, and label those whose entry of ``y`` is missing."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..base import PartlyLabeledMixin, decide
+from ..base import PartlyLabeledMixin, decide, draw_seed
 from ..formulations import read_labels
 from ..formulations.arguments import Array
 from ..formulations.errors import require_memory
@@ -49,11 +49,6 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
             X = check_array(self.preparation_.transform(X), **MATRIX_FORMAT)
         return self._decisions(as_stored(X, self._is_sparse))
 
-    def predict(self, X: Any) -> Array:
-        """The class of each new row, whatever the other rows are."""
-        codes = decide(self.decision_function(X))
-        return self.classes_[codes]
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -76,9 +71,8 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
         _require_room(X, len(labels.classes))
         goal, X = Goal.of(self.metric, self.pos_label, self.k, labels), as_stored(X)
         self.classes_, self._is_sparse = labels.classes, sp.issparse(X)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         views = [view.fit(X) for view in choose_views(X, self.preparation_ is not None)]
-        return Task(Lesson(labels, seed), goal, views)
+        return Task(Lesson(labels, draw_seed(self.random_state)), goal, views)
 
     def _label(self, task: Task, decisions: Array, codes: Array | None = None) -> None:
         """``codes`` are the unlabeled rows' classes, where they do not follow from the ``decisions``."""
