@@ -22,6 +22,6 @@ def require_memory(n_bytes: float, purpose: str, alternative: str) -> None:
     usable = USABLE_MEMORY_SHARE * free_memory()
     if n_bytes > usable:
         raise TooLargeError(
-            f"{purpose} needs {n_bytes / 1e9:,.1f} GB of memory, and {usable / 1e9:,.1f} GB can be used. "
+            f"{purpose} needs {n_bytes / 1e9:,.2f} GB of memory, and {usable / 1e9:,.2f} GB can be used. "
             f"{alternative}"
         )

@@ -96,6 +96,13 @@ def test_an_error_is_one_line_and_nothing_is_written(arguments, message, tmp_pat
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_too_many_rows_are_refused_before_the_columns_are_read(monkeypatch, tmp_path):
+    monkeypatch.setattr("semicvx.formulations.errors.free_memory", lambda: 10**8)
+    monkeypatch.delattr("semicvx.files.dataset.type_columns")
+    (tmp_path / "in.csv").write_text("x,churn\n1,a\n2,b\n" + "3,\n" * 30_000)
+    assert "30,002 rows and 2 classes needs 0.10 GB" in run(*LABEL, exit_code=1).stderr
+
+
 def test_an_option_that_the_method_lacks_is_refused():
     assert (
         "--method tsvm takes no --metric"

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from sample_tables import SAMPLES
@@ -178,6 +180,128 @@ def test_thousands_of_columns(read):
     np.testing.assert_array_equal(read(content).X, X)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["Muñoz", "Málaga", "José"]),
+        ("cp1252", ["Søren", "Århus", "Næstved"]),
+        ("cp1250", ["Łódź", "Gdańsk", "Wrocław"]),
+        ("cp1250", ["Dvořák", "Plzeň", "Šťastný"]),
+        ("cp1251", ["Москва", "Иванов"]),
+        ("cp1253", ["Αθήνα", "Γιώργος"]),
+        ("cp932", ["東京", "さくら"]),
+        ("utf-8", ["é"]),
+    ],
+)
+def test_a_few_words_among_many_rows_show_the_code_page(encoding, names, read):
+    cells = ["Smith"] * 200 + names
+    content = "x,y\n" + "".join(f"{cell},{row % 2}\n" for row, cell in enumerate(cells))
+    assert read(content.encode(encoding)).X["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("cp1252", "Muñoz Málaga José"), ("cp1254", "İstanbul Muğla Eskişehir")]
+)
+def test_a_code_page_in_doubt_is_copied_but_not_converted(encoding, words, read, tmp_path):
+    content = f"x,y\n{words},a\nSmith,b\n".encode(encoding)
+    assert f"{words},a,a".encode(encoding) in write(read(content), tmp_path / "out.csv").read_bytes()
+    with pytest.raises(ValueError, match=r"fit both windows-1252 and .*--encoding"):
+        write(read(content), tmp_path / "out.tsv")
+    assert words in write(read(content, encoding=encoding), tmp_path / "out.tsv").read_text("utf-8")
+
+
+def test_a_copy_keeps_a_character_that_its_code_page_spells_in_two_ways(read, tmp_path):
+    dataset = read(b"x,y\n\xfb\xfc,\x93\x8c\nb,c\n", encoding="cp932")
+    assert b"\n\xfb\xfc,\x93\x8c,\x93\x8c,0.5" in write(dataset, tmp_path / "out.csv").read_bytes()
+
+
+def test_a_class_with_its_columns_name_is_not_the_header(read):
+    dataset = read(",x,spam\n0,5,ham\n1,7,spam\n2,8,\n", target="spam")
+    assert given_labels(dataset) == ["ham", "spam", None]
+    assert list(read("Column:,y\n\nid,y,x\n1,a,5\n2,b,6\n").X) == ["id", "x"]
+
+
+def test_codes_that_are_one_number_stay_apart(read, tmp_path):
+    dataset = read("version,well,y\n2.1,1E3,1.1\n2.10,2E5,1.10\n3.0,7,\n")
+    assert given_labels(dataset) == ["1.1", "1.10", None]
+    row = pq.read_table(write(dataset, tmp_path / "out.parquet")).to_pylist()[1]
+    assert list(row.values())[:4] == ["2.10", "2E5", "1.10", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "n_rows"),
+    [
+        ("Ann,tbd,north,a", "Total,7,south,", 14),
+        ("Ann,pending,west,", "Bo,7,south,", 14),
+        (",kg,,", "Total,66,,", 12),
+        ("Your name,Your weight,Where you live,Your answer", "Mean,5.5,,", 12),
+    ],
+)
+def test_data_is_told_from_units_and_totals(first, last, n_rows, read):
+    rows = [f"p{row},{row},{['north', 'south'][row % 2]},{'ab'[row % 2]}" for row in range(12)]
+    assert len(read("\n".join(["name,x,region,y", first, *rows, last])).X) == n_rows
+
+
+def test_a_late_quote_in_a_tsv_swallows_no_rows(read):
+    rows = ["plain words"] * 300 + ['"Unclosed', "between", 'a disk of 5"']
+    content = "y\tx\n" + "".join(f"{number % 2}\t{row}\n" for number, row in enumerate(rows))
+    assert read(content, "in.tsv").X["x"].tolist() == rows
+
+
+def test_an_added_cell_is_never_a_formula(read, tmp_path):
+    copy = write(read("x,y\n1,=cmd\n2,@SUM(1)\n3,-2\n4,\n"), tmp_path / "out.csv")
+    table = pd.read_csv(copy, dtype=str)
+    assert table["y"][:3].tolist() == ["=cmd", "@SUM(1)", "-2"]
+    assert table["predicted_label"].tolist() == ["'=cmd", "'@SUM(1)", "-2", "'@SUM(1)"]
+
+
+def test_another_format_keeps_every_cell(read, tmp_path):
+    lines = ["Report", "", ",x,x,y", "a,1.50,-5%,p", "b,2,-$3,q", "Total,3.50"]
+    dataset = read("\n".join(lines))
+    ends = {2: ",predicted_label,label_score,label_given", 3: ",p,0.5,True", 4: ",q,0.5,True"}
+    expected = [(line + ends.get(number, "")).replace(",", "\t") for number, line in enumerate(lines)]
+    assert write(dataset, tmp_path / "out.tsv").read_text().splitlines() == expected
+    sheet = openpyxl.load_workbook(write(dataset, tmp_path / "out.xlsx")).active
+    assert [sheet[each].value for each in ("A1", "C3", "B4", "A6")] == ["Report", "x", 1.5, "Total"]
+
+
+def test_times_after_a_midnight_survive_as_parquet(read, tmp_path):
+    table = pd.DataFrame({"x": pd.date_range("2024-01-01", periods=3, freq="7h"), "y": list("aba")})
+    copy = pd.read_parquet(write(read(workbook(table), "in.xlsx"), tmp_path / "out.parquet"))
+    assert copy["x"].tolist() == table["x"].tolist()
+
+
+def test_a_parquet_files_lists_are_written_whole_and_its_index_is_not_learned_from(read, tmp_path):
+    lists = (np.arange(3 * 1100).reshape(3, -1) / 7).tolist()
+    dataset = read(pd.DataFrame({"x": lists, "y": list("aba")}, [7, 2, 40]).to_parquet(), "in.parquet")
+    assert list(dataset.X) == ["x"]
+    assert pd.read_csv(write(dataset, tmp_path / "out.csv"))["x"].tolist() == list(map(str, lists))
+
+
+def test_a_copy_of_a_workbook_keeps_charts_shapes_and_the_values_of_formulas(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet, chart = book.add_worksheet("R&D"), book.add_chart({"type": "line"})
+        sheet.write_row(0, 0, ["x", "y", "twice"])
+        for row, label in enumerate(["<é & _x0041_>", "b", None], 1):
+            sheet.write_row(row, 0, [row, label])
+            sheet.write_formula(row, 2, f"=A{row + 1}*2", value=2 * row)
+        for blank in ("D2", "E3", "J3"):
+            sheet.write_blank(blank, None, book.add_format({"bold": True}))
+        chart.add_series({"values": "='R&D'!$A$2:$A$4"})
+        sheet.insert_chart("L2", chart)
+        sheet.insert_textbox("L20", "A remark")
+    before = read(None, "in.xlsx")
+    after = read(None, write(before, tmp_path / "out.xlsx").name).source.cells
+    assert after.iloc[:, :3].equals(before.source.cells) and after["twice"].tolist() == [2, 4, 6]
+    assert after.iloc[0, 3:].tolist() == ["<é & _x0041_>", 0.5, True]
+    with zipfile.ZipFile(tmp_path / "in.xlsx") as old, zipfile.ZipFile(tmp_path / "out.xlsx") as new:
+        assert [name for name in old.namelist() if old.read(name) != new.read(name)] == [
+            "xl/worksheets/sheet1.xml"
+        ]
+        third_row = re.findall(rb'<c r="(\w)3"', new.read("xl/worksheets/sheet1.xml"))
+    assert b"".join(third_row) == b"ABCDEFJ"
+
+
 def test_an_encoding_can_be_named(read):
     content = "x,y\nŁódź,a\nGdańsk,b\n".encode("cp1250")
     assert read(content, encoding="cp1250").X["x"].tolist() == ["Łódź", "Gdańsk"]
@@ -258,6 +382,7 @@ def test_a_copy_of_a_workbook_keeps_its_sheets_formats_and_formulas(read, tmp_pa
     sheet["A3"].number_format, sheet["B3"].data_type = "00000", "s"
     book.save(tmp_path / "in.xlsx")
     copy = openpyxl.load_workbook(write(read(None, "in.xlsx"), tmp_path / "out.xlsx"))
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx", read_only=True)["data"].max_column == 6
     assert copy.sheetnames == ["Sheet", "data"] and copy["data"]["A3"].number_format == "00000"
     cells = [(cell.value, cell.data_type) for cell in copy["data"][3]]
     assert cells == [(7, "n"), ("=a", "s"), ("=A3*2", "f"), ("=a", "s"), (0.5, "n"), (True, "b")]

@@ -75,13 +75,15 @@ def label(
         from ..files.output import added_columns, replacing, require_writable, writer_for
         from ..files.target import class_named
         from ..jobs import run_jobs
+        from ..safe.reading import require_room
         from . import account, figures
 
         require_writable(output, files)
         if plot:
             figures.require_figure_path(plot, [*files, output])
+        vet = require_room if method == "safe" else None
         (dataset,) = run_jobs(
-            [partial(read_dataset, files, Reading(**options))], verbose=progress, title="reading"
+            [partial(read_dataset, files, Reading(**options), vet)], verbose=progress, title="reading"
         )
         write = writer_for(dataset, output)
         if settings["positive"] is not None:

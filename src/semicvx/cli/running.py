@@ -23,6 +23,7 @@ _AS_OPTIONS = {
     r"\bkernel_rank\b": "--kernel-rank",
     r'\bkernel="(\w+)"': r"--kernel \1",
     r'\bmetric="(\w+)"': r"--metric \1",
+    r"Fit on a sample of the rows and predict the others, or use a linear TSVM": "Use fewer rows, or --method tsvm",
     r"^k\b": "--top",
     r"^n_jobs == 0.*": "--jobs must not be 0.",
     r"\bpos_label\b": "--positive",

@@ -15,7 +15,7 @@ from .source import Reading, Source
 from .spellings import DATE_ORDERS, DECIMAL_MARKS, MISSING, as_dates, as_numbers
 
 _CODE = re.compile(r"^0\d+$", re.MULTILINE)
-_PLAIN_NUMBER = r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?)"
+_PLAIN_NUMBER = r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][+-]?\d+)?|[eE][+-]\d+)?)"  # 12E3 may be a code
 _MOSTLY = 0.9
 _CELLS_SAMPLED = 50
 
@@ -96,11 +96,12 @@ def without_blanks(column: pd.Series) -> pd.Series:
 
 
 def plain_numbers(column: pd.Series) -> pd.Series | None:
-    """A column of text as numbers, if that loses nothing: no leading zero, unit or marker."""
+    """A column of text as numbers, if that loses nothing: no leading zero, unit, marker, or 1.1 beside 1.10."""
     texts = column.astype("string[pyarrow]")
     if not texts.dropna().str.fullmatch(_PLAIN_NUMBER).all():
         return None
-    return texts.astype("Float64" if texts.str.contains("[.eE]").any() else "Int64")
+    numbers = texts.astype("Float64" if texts.str.contains("[.eE]").any() else "Int64")
+    return numbers if numbers.nunique() == texts.nunique() else None
 
 
 def _spelled(column: pd.Series) -> _Spelled | None:

@@ -1,10 +1,13 @@
 """A partly labeled file of any format, as X and y."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..formulations import Labels
 from ..preparation import TablePreparation, is_table
 from .columns import type_columns
 from .layout import find_column
@@ -33,8 +36,12 @@ class Dataset:
         return preparation.fit_transform(self.X), preparation
 
 
-def read_dataset(paths: Sequence[Path], reading: Reading) -> Dataset:
+def read_dataset(
+    paths: Sequence[Path], reading: Reading, vet: Callable[[Labels], None] | None = None
+) -> Dataset:
     """Read one table with a ``reading.target``, or else SVMlight files.
+
+    ``vet`` gets a table's labels before the other columns are read, and can refuse the job that early.
 
     Raises
     ------
@@ -46,11 +53,24 @@ def read_dataset(paths: Sequence[Path], reading: Reading) -> Dataset:
             return _read_svmlight(paths, reading)
         if len(paths) > 1:
             raise ValueError("Only SVMlight files can be read together. Put the rows into one table.")
-        return _read_table(paths[0], reading.target, reading)
+        with _collector_paused():
+            return _read_table(paths[0], reading.target, reading, vet)
     except ValueError as error:
         if isinstance(error, MemoryError) or str(paths[0]) in str(error):
             raise
         raise ValueError(f"{', '.join(map(str, paths))}: {error}") from error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A list for each row would set it off again and again, with nothing to collect."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read_svmlight(paths: Sequence[Path], reading: Reading) -> Dataset:
@@ -69,7 +89,7 @@ def _read_svmlight(paths: Sequence[Path], reading: Reading) -> Dataset:
     return Dataset(source.X, target, source, {}, notes)
 
 
-def _read_table(path: Path, target: str, reading: Reading) -> Dataset:
+def _read_table(path: Path, target: str, reading: Reading, vet: Callable[[Labels], None] | None) -> Dataset:
     source = _reader(suffix_of(path))(path, target, reading)
     names = list(source.cells)
     target = find_column(target, names, "--target")
@@ -78,10 +98,13 @@ def _read_table(path: Path, target: str, reading: Reading) -> Dataset:
         left_out |= {
             name: "left out: from an earlier run" for name in names if name.startswith(ADDED_COLUMNS)
         }
+    left_out |= {name: "left out: a pandas index" for name in names if name.startswith("__index_level_")}
     left_out[target] = "the labels"
     if len(left_out) == len(names):
         raise ValueError(f"It has no column to learn from beside {target!r}.")
     labels = read_target(source.cells[target], reading.unlabeled)
+    if vet:
+        vet(labels.labels)
     X, notes = type_columns(source, [name for name in names if name not in left_out], reading)
     return Dataset(X, labels, source, left_out, (*source.notes, *notes))
 

@@ -26,17 +26,37 @@ class NoSuchColumn(ValueError):
 
 @dataclass(frozen=True)
 class Layout:
-    """The positions of the ``header`` and the data ``rows`` in a grid, and a distinct name for each column."""
+    """The positions of the ``header`` and the data ``rows`` in a grid, and a distinct name for each column.
+
+    ``rest`` has the cells of all but the data rows, by position.
+    """
 
     header: int
     rows: list[int]
     names: list[str]
     notes: tuple[str, ...]
+    rest: dict[int, Sequence[Any]]
 
     def cells(self, grid: Grid, numbers: Sequence[int]) -> pd.DataFrame:
         padding = [""] * len(self.names)
         rows = [[*grid[row], *padding[len(grid[row]) :]] for row in self.rows]
         return pd.DataFrame(rows, [numbers[row] for row in self.rows], self.names, dtype=object)
+
+    def placed(self, table: pd.DataFrame) -> dict[int, Sequence[Any]]:
+        """The names and rows of a ``table`` that has a row for each data row, by position."""
+        return dict(zip([self.header, *self.rows], as_rows(table), strict=True))
+
+    def among_the_rest(self, table: pd.DataFrame) -> Grid:
+        """The grid, with ``table`` in the place of its own and the header as it was written."""
+        rows, heading = self.placed(table) | self.rest, self.rest[self.header]
+        padding = [""] * (len(self.names) - len(heading))
+        rows[self.header] = [*heading, *padding, *table.columns[len(self.names) :]]
+        return [rows[position] for position in range(len(rows))]
+
+
+def as_rows(table: pd.DataFrame) -> Grid:
+    """The names, then the rows, with None for a missing cell."""
+    return [list(table), *table.astype(object).where(table.notna(), None).to_numpy().tolist()]
 
 
 def find_column(wanted: str, names: Collection[str], option: str) -> str:
@@ -55,13 +75,21 @@ def listed(names: Collection[Any], most: int = 12) -> str:
 
 
 def find_header(grid: Grid, target: str) -> int:
-    """The fullest of the first rows that name the target, since a title may name it too."""
+    """The fullest of the first rows that name the target, since a title may name it too.
+
+    So may a class, as in a column "spam" of "spam" and "ham", and its row is the fuller if a column has no name.
+    """
     top = [list(map(str, _filled(row))) for row in grid[:_ROWS_ABOVE_HEADER]]
     if not any(top):
         raise NoSuchColumn("It holds no table.")
     naming = [position for position, row in enumerate(top) if plain(target) in map(plain, row)]
     header = max(naming or range(len(top)), key=lambda position: len(top[position]))
-    find_column(target, top[header], "--target")
+    name = find_column(target, top[header], "--target")
+    column = list(map(str, grid[header])).index(name)
+    for row in naming[: naming.index(header)]:
+        is_above = plain(target) in map(plain, grid[row][column : column + 1])
+        if is_above and 2 * len(top[row]) > len(top[header]) and any(top[row + 1 : row + 2]):
+            return row
     return header
 
 
@@ -72,7 +100,7 @@ def find_layout(grid: Grid, target: str, numbers: Sequence[int], unit: str) -> L
     label = heading.index(find_column(target, heading, "--target"))
     rows = [row for row in range(header + 1, len(grid)) if any(str(cell).strip() for cell in grid[row])]
     others = {row for row in rows if grid[row] == grid[header] or _is_comment(grid[row], len(heading))}
-    others |= set(rows[:1] if _is_units(grid, rows) else [])
+    others |= set(rows[:1] if _is_units(grid, rows, label) else [])
     rows = [row for row in rows if row not in others]
     n_data = _count_before_footer(grid, rows, label)
     rows, others = rows[:n_data], others | set(rows[n_data:])
@@ -96,7 +124,8 @@ def find_layout(grid: Grid, target: str, numbers: Sequence[int], unit: str) -> L
     names: dict[str, None] = {}
     for position, name in enumerate(heading, 1):
         names[unused(name if name.strip() else f"column {position}", names)] = None
-    return Layout(header, rows, list(names), tuple(notes))
+    rest = {row: grid[row] for row in set(range(len(grid))).difference(rows)}
+    return Layout(header, rows, list(names), tuple(notes), rest)
 
 
 def unused(name: str, taken: Collection[str]) -> str:
@@ -111,16 +140,33 @@ def _is_comment(row: Sequence[Any], width: int) -> bool:
     return len(row) == 1 < width - 1 and row[0].startswith("#")
 
 
-def _is_units(grid: Grid, rows: list[int]) -> bool:
-    """Whether the first row has no number, but dashes, or a unit such as "kg" or "(%)" over a column of numbers."""
+def _is_units(grid: Grid, rows: list[int], label: int) -> bool:
+    """Whether the first row has no number, but dashes, or units such as "kg" or "(%)" over columns of numbers.
+
+    A row of data can have a word in a number's place too. Its other cells give it away.
+    """
     if len(rows) <= _ROWS_COMPARED or any(_DIGIT.search(str(cell)) for cell in _filled(grid[rows[0]])):
         return False
     if all(_DASHES.fullmatch(str(cell)) for cell in _filled(grid[rows[0]])):
         return True
-    below = zip(*(grid[row] for row in rows[1 : _ROWS_COMPARED + 1]), strict=False)
+    first, below = grid[rows[0]], zip(*(grid[row] for row in rows[1 : _ROWS_COMPARED + 1]), strict=False)
+    is_unit = [
+        all(_NUMBER.fullmatch(str(each).strip()) for each in column)
+        for cell, column in zip(first, below, strict=False)
+        if not MISSING.fullmatch(plain(cell))
+    ]
+    describes_label = bool(_filled(first[label : label + 1]))
+    is_likely = any(is_unit) and (describes_label or 2 * sum(is_unit) > len(is_unit))
+    return is_likely and not _shares_a_word(grid, first, rows[1:])
+
+
+def _shares_a_word(grid: Grid, row: Sequence[Any], others: list[int]) -> bool:
+    """Whether a word of ``row`` recurs in its column, as a class or a category does."""
     return any(
-        not MISSING.fullmatch(plain(cell)) and all(_NUMBER.fullmatch(str(each).strip()) for each in column)
-        for cell, column in zip(grid[rows[0]], below, strict=False)
+        cell in grid[other][column : column + 1]
+        for column, cell in enumerate(row)
+        if isinstance(cell, str) and not _DIGIT.search(cell) and not MISSING.fullmatch(plain(cell))
+        for other in others
     )
 
 
@@ -131,8 +177,9 @@ def _count_before_footer(grid: Grid, rows: list[int], label: int) -> int:
         row, above = grid[rows[position]], rows[:position]
         first, *others = _filled(row)
         if _TOTAL.fullmatch(plain(first)):
-            own = [first, *_filled(row[label : label + 1])]
-            if any(first in grid[each] or own[-1] in grid[each][label : label + 1] for each in above):
+            own = _filled(row[label : label + 1])
+            is_labeled = own and any(own[0] in grid[each][label : label + 1] for each in above)
+            if is_labeled or _shares_a_word(grid, row, above):
                 break
             count = position
         elif others or not isinstance(first, str):

@@ -1,22 +1,21 @@
 """Writing a labeled copy of a file, whole or not at all."""
 
+import csv
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .columns import plain_numbers, without_blanks
 from .dataset import ADDED_COLUMNS, Dataset
-from .layout import unused
-
-_FORMULA = re.compile(r"(?![+-][\d.,]*(e[+-]?\d+)?$)\s*[=+\-@]", re.IGNORECASE)
+from .layout import Grid, as_rows, unused
+from .source import defused
 
 
 def require_writable(path: Path, protected: Sequence[Path]) -> None:
@@ -49,19 +48,26 @@ def writer_for(dataset: Dataset, path: Path) -> Callable[[Path, pd.DataFrame], N
     source, suffix = dataset.source, path.suffix.lower()
     if source.can_extend(path):
         return source.extend
-    write: Callable[[Path, pd.DataFrame], None]
-    if suffix == ".xlsx":
-        from .workbook import require_fit_in_sheet
-        from .workbook import write_workbook as write
+    if len(source.encodings) > 1:
+        raise ValueError(
+            f"The input's few accented words fit both {' and '.join(source.encodings)}, so {path} could get wrong "
+            "letters. Name one with --encoding, or write the input's own format, which keeps its bytes."
+        )
+    if suffix in (".parquet", ".pq"):
+        from .parquet import write_parquet
 
-        require_fit_in_sheet(source.cells, len(ADDED_COLUMNS))
-    elif suffix in (".parquet", ".pq"):
-        from .parquet import write_parquet as write
-    elif suffix in (".csv", ".tsv"):
-        write = partial(_write_delimited, "," if suffix == ".csv" else "\t")
-    else:
-        raise ValueError(f"{path} must end in .csv, .tsv, .xlsx or .parquet.")
-    return lambda draft, added: write(draft, _converted(dataset, added))
+        return lambda draft, added: write_parquet(draft, _with_numbers(dataset, added))
+    grid = source.layout.among_the_rest if source.layout else as_rows
+    if suffix == ".xlsx":
+        from .sheet_cells import require_fit_in_sheet, write_workbook
+
+        n_rows = len(source.cells) + (len(source.layout.rest) if source.layout else 1)
+        require_fit_in_sheet(_flat(source.cells), n_rows, len(ADDED_COLUMNS))
+        return lambda draft, added: write_workbook(draft, grid(_flat(_with_numbers(dataset, added))))
+    if suffix in (".csv", ".tsv"):
+        separator = "," if suffix == ".csv" else "\t"
+        return lambda draft, added: _write_delimited(draft, grid(_flat(source.cells).join(added)), separator)
+    raise ValueError(f"{path} must end in .csv, .tsv, .xlsx or .parquet.")
 
 
 def added_columns(dataset: Dataset, labels: Any, scores: Any) -> pd.DataFrame:
@@ -74,8 +80,8 @@ def added_columns(dataset: Dataset, labels: Any, scores: Any) -> pd.DataFrame:
     )
 
 
-def _converted(dataset: Dataset, added: pd.DataFrame) -> pd.DataFrame:
-    """The cells for another format. Text becomes numbers where it was read so and that loses nothing."""
+def _with_numbers(dataset: Dataset, added: pd.DataFrame) -> pd.DataFrame:
+    """The cells for a format with types. Text becomes numbers where it was read so and that loses nothing."""
     columns = {name: without_blanks(column) for name, column in dataset.source.cells.items()}
     if dataset.source.separator:
         for name, column in dataset.X.select_dtypes("number").items():
@@ -89,11 +95,24 @@ def _converted(dataset: Dataset, added: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _write_delimited(separator: str, path: Path, table: pd.DataFrame) -> None:
-    """CSV cannot mark a cell as text, so an apostrophe keeps a spreadsheet from running it."""
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """Parquet's lists and records as Python's, since an array's text is rounded and leaves out its middle."""
 
-    def guarded(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    def unpacked(cell: Any) -> Any:
+        if isinstance(cell, dict):
+            return {key: unpacked(each) for key, each in cell.items()}
+        return list(map(unpacked, cell.tolist())) if isinstance(cell, np.ndarray) else cell
 
-    cells = {guarded(name): pd.Series(map(guarded, column), dtype=object) for name, column in table.items()}
-    pd.DataFrame(cells).to_csv(path, sep=separator, index=False, lineterminator="\r\n")
+    return pd.DataFrame(
+        {
+            name: pd.Series(map(unpacked, column), table.index, dtype=object)
+            if column.dtype == object
+            else column
+            for name, column in table.items()
+        }
+    )
+
+
+def _write_delimited(path: Path, rows: Grid, separator: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(map(defused, row) for row in rows)

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -44,4 +45,9 @@ class ParquetFile(Source):
 def write_parquet(path: Path, table: pd.DataFrame) -> None:
     """A column has one type, so one that mixes several becomes text."""
     mixed = [name for name in table if pd.api.types.infer_dtype(table[name]) in ("mixed", "mixed-integer")]
-    table.astype(dict.fromkeys(mixed, "string")).to_parquet(path, index=False)
+    types = dict.fromkeys(mixed, "string")
+    # A workbook gives midnight as a date, and Arrow would cut all times to match a first one.
+    for name in table:
+        if pd.api.types.infer_dtype(table[name]) == "date" and datetime.datetime in map(type, table[name]):
+            types[name] = "datetime64[us]"
+    table.astype(types).to_parquet(path, index=False)

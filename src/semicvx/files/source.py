@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any
 import pandas as pd
 
 from ..formulations.errors import require_memory
+from .layout import Layout
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_FORMULA = re.compile(r"(?![+-][\d.,%$€£ ]*(e[+-]?\d+)?\Z)\s*[=+\-@]", re.IGNORECASE)
 _BYTES_PER_READ = 2**26
 _COPIES_OF_TEXT = 6  # as bytes, lines, cells and columns
 
@@ -36,6 +39,8 @@ class Source:
 
     cells: pd.DataFrame
     description: str
+    encodings: tuple[str, ...] = ()  # the one in use, then any that is as likely
+    layout: Layout | None = None  # of the formats that can hold more than the table
     notes: tuple[str, ...] = ()
     separator = ""
     decimal = "."  # the mark for added numbers, which follows that of the file's own
@@ -48,6 +53,11 @@ class Source:
     def extend(self, path: Path, added: pd.DataFrame) -> None:
         """Write a copy of the file with the ``added`` columns."""
         raise NotImplementedError
+
+
+def defused(cell: Any) -> Any:
+    """CSV cannot mark a cell as text, so an apostrophe keeps a spreadsheet from running it."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def suffix_of(path: Path) -> str:

@@ -35,7 +35,7 @@ def class_named(name: str, labels: Labels) -> Any:
 
 
 def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
-    """Cells that differ in case, spacing, a full stop or a number's spelling are one class."""
+    """Cells that differ in case, spacing, a full stop or a whole number's spelling are one class."""
     positions, distinct = pd.factorize(cells.astype(object))
     keys = [_key(cell) for cell in distinct]
     markers = {"", *map(_key, unlabeled)}
@@ -44,7 +44,7 @@ def read_target(cells: pd.Series, unlabeled: tuple[str, ...]) -> Target:
         if key not in markers:
             counts.setdefault(key, Counter())[cell.strip() if isinstance(cell, str) else cell] += count
     spellings = {key: count.most_common(1)[0][0] for key, count in counts.items()}
-    if sum(isinstance(key, float) for key in spellings) > _MANY_VALUES:
+    if sum(isinstance(key, str) and bool(_NUMBER.fullmatch(key)) for key in spellings) > _MANY_VALUES:
         raise ValueError(
             f"Column {cells.name!r} holds measurements, such as {listed(spellings, 3)}, not classes."
         )
@@ -71,7 +71,7 @@ def _key(cell: Any) -> Any:
     if text.lstrip("+-").isdigit():
         return int(text)
     number = float(text.replace(",", "."))
-    return int(number) if number.is_integer() else number
+    return int(number) if number.is_integer() else text.replace(",", ".")  # as codes, 1.1 and 1.10 differ
 
 
 def _refuse_foreign_markers(y: Array, spellings: dict[Any, Any], name: Any) -> None:

@@ -1,27 +1,22 @@
 """Excel and OpenDocument workbooks."""
 
-import re
-import warnings
 import zipfile
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
-from .layout import Grid, NoSuchColumn, find_header, find_layout, listed
+from .layout import Grid, Layout, NoSuchColumn, find_header, find_layout, listed
 from .source import Reading, Source, require_room
 
-MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
-_BYTES_PER_UNPACKED_BYTE = 12  # openpyxl holds every cell as an object
-# XML cannot hold these, so Excel writes them as _x001B_.
-_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_BYTES_PER_UNPACKED_BYTE = 12  # each cell becomes several objects
 
 
 class Workbook(Source):
     """The one sheet that has the target column."""
+
+    layout: Layout
 
     def __init__(self, path: Path, target: str, reading: Reading) -> None:
         if zipfile.is_zipfile(path):
@@ -35,64 +30,18 @@ class Workbook(Source):
         except CalamineError as error:
             raise ValueError(f"It is not a workbook that can be read ({error}).") from error
         numbers = range(1, len(grid) + 1)
-        self._path, self._layout = path, find_layout(grid, target, numbers, self.unit)
-        self.cells, self.notes = self._layout.cells(grid, numbers), self._layout.notes
+        self._path, self.layout = path, find_layout(grid, target, numbers, self.unit)
+        self.cells, self.notes = self.layout.cells(grid, numbers), self.layout.notes
         self.description = f"sheet {self._sheet!r}"
 
     def can_extend(self, path: Path) -> bool:
-        return path.suffix.lower() == self._path.suffix.lower() == ".xlsx"
+        return path.suffix.lower() == self._path.suffix.lower() in (".xlsx", ".xlsm")
 
     def extend(self, path: Path, added: pd.DataFrame) -> None:
-        import openpyxl
+        from .sheet_copy import copy_with_cells
 
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about default styles
-            book = openpyxl.load_workbook(self._path, rich_text=True)
-        sheet, layout = book[self._sheet], self._layout
-        rows = [added.columns, *added.astype(object).to_numpy()]
-        # The reader does not see a formula without a stored value, or a merged cell's further columns.
-        used = [cell.column for row in sheet.iter_rows() for cell in row if cell.value is not None]
-        first = max(used + [merged.max_col for merged in sheet.merged_cells.ranges]) + 1
-        for position, values in zip([layout.header, *layout.rows], rows, strict=True):
-            for column, value in enumerate(values, first):
-                _put(sheet.cell(position + 1, column), value)
-        book.save(path)
-
-
-def write_workbook(path: Path, table: pd.DataFrame) -> None:
-    import openpyxl
-    from openpyxl.cell import WriteOnlyCell
-
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("labeled")
-    rows: Iterable[Any] = [table.columns, *table.astype(object).where(table.notna(), None).to_numpy()]
-    for values in rows:
-        sheet.append([_put(WriteOnlyCell(sheet), value) for value in values])
-    book.save(path)
-
-
-def require_fit_in_sheet(cells: pd.DataFrame, n_added: int) -> None:
-    instead = "Write .csv or .parquet instead."
-    if len(cells) > MOST_ROWS or cells.shape[1] + n_added > MOST_COLUMNS:
-        raise ValueError(f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. {instead}")
-    for name in cells:
-        if any(len(str(cell)) > MOST_CHARACTERS for cell in cells[name]):
-            raise ValueError(
-                f"Column {name!r} has text beyond a cell's {MOST_CHARACTERS:,} characters. {instead}"
-            )
-
-
-def _put(cell: Any, value: Any) -> Any:
-    """Text stays text, however much it looks like a formula. So does what Excel would round or reject."""
-    from openpyxl.cell.cell import KNOWN_TYPES
-
-    is_too_long = isinstance(value, int) and abs(value) >= 10**15
-    is_foreign = not isinstance(value, KNOWN_TYPES) or getattr(value, "tzinfo", None) is not None
-    if isinstance(value, str | bytes) or is_too_long or is_foreign or value in (float("inf"), -float("inf")):
-        cell.value = _CONTROL_CHARACTER.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value)) or None
-        cell.data_type = "s" if cell.value else "n"
-    else:
-        cell.value = value
-    return cell
+        rows = {position + 1: cells for position, cells in self.layout.placed(added).items()}
+        copy_with_cells(self._path, path, self._sheet, rows)
 
 
 def _sheet_with(book: CalamineWorkbook, target: str, wanted: str | None) -> tuple[str, Grid]:

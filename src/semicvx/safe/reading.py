@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..base import PartlyLabeledMixin, decide, draw_seed
-from ..formulations import read_labels
+from ..formulations import Labels, read_labels
 from ..formulations.arguments import Array
 from ..formulations.errors import require_memory
 from ..formulations.features import MATRIX_FORMAT
@@ -60,6 +60,7 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any) -> Task:
         labels = read_labels(y, self.unlabeled)
+        require_room(labels)
         self.preparation_ = TablePreparation() if needs_preparation(X) else None
         if self.preparation_ is None:
             X = validate_data(self, X, **MATRIX_FORMAT)
@@ -68,7 +69,7 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
             self.n_features_in_ = self.preparation_.n_features_in_
             self.feature_names_in_ = self.preparation_.feature_names_in_
         labels.require_trainable(X.shape[0])
-        _require_room(X, len(labels.classes))
+        require_room(labels, X.size * X.dtype.itemsize)
         goal, X = Goal.of(self.metric, self.pos_label, self.k, labels), as_stored(X)
         self.classes_, self._is_sparse = labels.classes, sp.issparse(X)
         views = [view.fit(X) for view in choose_views(X, self.preparation_ is not None)]
@@ -85,11 +86,11 @@ class MetricClassifier(PartlyLabeledMixin, BaseEstimator):
         self.transduction_, self.transduction_scores_ = self.classes_[self._codes], decisions
 
 
-def _require_room(X: Any, n_classes: int) -> None:
-    n_bytes = _COPIES_OF_X * X.size * X.dtype.itemsize + X.shape[0] * (
-        _BYTES_PER_ROW + _BYTES_PER_SCORE * n_classes
-    )
-    purpose = f"A pool of learners on {X.shape[0]:,} rows and {n_classes:,} classes"
+def require_room(labels: Labels, bytes_of_X: int = 0) -> None:
+    """Without the size of X, it refuses what the rows and classes alone rule out."""
+    n_rows, n_classes = len(labels.codes), len(labels.classes)
+    n_bytes = _COPIES_OF_X * bytes_of_X + n_rows * (_BYTES_PER_ROW + _BYTES_PER_SCORE * n_classes)
+    purpose = f"A pool of learners on {n_rows:,} rows and {n_classes:,} classes"
     require_memory(
         n_bytes, purpose, "Fit on a sample of the rows and predict the others, or use a linear TSVM."
     )
