@@ -18,7 +18,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from semicvx import TSVM, MaxEnt, formulations, hide_labels
 from semicvx.formulations.neighbors import nearest_rows, with_empty_rows_apart
-from semicvx.maxent_defaults import is_text
+from semicvx.maxent.defaults import is_text
 
 DRAWS = 12
 TASKS = " ".join(f"{name}:{n}" for name in ("optdigits", "webkb", "newsgroups") for n in (10, 30, 100))

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from semicvx import MaxEnt, NoUnlabeledRowsWarning, SemiSupervisedKFold, hide_labels
-from semicvx.maxent_defaults import automatic_alpha, is_text
+from semicvx.maxent.defaults import automatic_alpha, is_text
 
 X, y = blobs(n=60, n_labeled=12)
 

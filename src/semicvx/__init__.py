@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from . import formulations as formulations
     from . import plots as plots
     from .bounds import compare_relaxations as compare_relaxations
-    from .bregman_ball import BregmanBall as BregmanBall
     from .comparison import compare as compare
     from .formulations import EditError as EditError
     from .formulations import NoUnlabeledRowsWarning as NoUnlabeledRowsWarning
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from .maxent import MaxEnt as MaxEnt
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .model_selection import hide_labels as hide_labels
+    from .one_class import BregmanBall as BregmanBall
     from .one_class import OneClassIB as OneClassIB
     from .preparation import TablePreparation as TablePreparation
     from .relaxed import SDPSVM as SDPSVM
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `semicvx --help` does not wait for cvxpy and numba.
 _HOMES = {
-    "BregmanBall": "bregman_ball",
+    "BregmanBall": "one_class",
     "EditError": "formulations",
     "MaxEnt": "maxent",
     "MinusOne": "learners",

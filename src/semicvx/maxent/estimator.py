@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import formulations
-from .base import (
+from .. import formulations
+from ..base import (
     PartlyLabeledMixin,
     apply_edit,
     as_baseline,
@@ -23,16 +23,17 @@ from .base import (
     require_solved,
     solver_settings,
 )
-from .formulations import Labels, Program, read_labels
-from .formulations.arguments import Array, positive, whole
-from .formulations.entropy.dual import dual_of
-from .formulations.entropy.reading import labeled_shares, read_switch
-from .formulations.features import MATRIX_FORMAT, features_of
-from .formulations.graphs import Graph, read_graph
-from .formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
-from .graph_extension import GraphExtension
-from .jobs import run_jobs
-from .maxent_defaults import (
+from ..formulations import Labels, Program, read_labels
+from ..formulations.arguments import Array, positive, whole
+from ..formulations.entropy.dual import dual_of
+from ..formulations.entropy.reading import labeled_shares, read_switch
+from ..formulations.features import MATRIX_FORMAT, features_of
+from ..formulations.graphs import Graph, read_graph
+from ..formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
+from ..graph_extension import GraphExtension
+from ..jobs import run_jobs
+from ..solvers import solve
+from .defaults import (
     UNCLAMPED_SHARE,
     automatic_alpha,
     automatic_gamma,
@@ -41,7 +42,6 @@ from .maxent_defaults import (
     shrunken_shares,
     with_clusters,
 )
-from .solvers import solve
 
 _COMPONENTS = 50
 _PILOT_TOLERANCE = 1e-3

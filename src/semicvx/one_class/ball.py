@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .base import apply_edit, keep_parameters, require_solved, solver_settings
+from ..base import apply_edit, keep_parameters, require_solved, solver_settings
+from ..formulations import EditError, Program
+from ..formulations.arguments import Array
+from ..formulations.one_class import Divergence, bregman_ball
+from ..formulations.one_class.points import Points, points_of
+from ..formulations.one_class.records import Ball
+from ..solvers import solve
 from .detector import Detector
-from .formulations import EditError, Program
-from .formulations.arguments import Array
-from .formulations.one_class import Divergence, bregman_ball
-from .formulations.one_class.points import Points, points_of
-from .formulations.one_class.records import Ball
-from .solvers import solve
 
 _PASSED_ON = ("nu", "fraction", "divergence", "smoothing", "kernel", "gamma", "degree", "coef0")
 _BOUNDARY_SLACK = 1e-6  # an optimum has rows on the boundary, which a solver places only to its tolerance

@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from .formulations import Labels, harmonic
-from .formulations.arguments import Array, one_of
-from .formulations.entropy.reading import labeled_shares
-from .formulations.features import require_finite_norms
-from .formulations.graphs import N_TOPICS, Graph
-from .formulations.neighbors import has_unit_rows
-from .solvers import solve
+from ..formulations import Labels, harmonic
+from ..formulations.arguments import Array, one_of
+from ..formulations.entropy.reading import labeled_shares
+from ..formulations.features import require_finite_norms
+from ..formulations.graphs import N_TOPICS, Graph
+from ..formulations.neighbors import has_unit_rows
+from ..solvers import solve
 
 # For rows whose variances sum to one.
 _SUPERVISED_ALPHA = 0.001

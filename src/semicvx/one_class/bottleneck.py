@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, logsumexp
 
-from .base import apply_edit, draw_seed, keep_parameters, require_solved, solver_settings
+from ..base import apply_edit, draw_seed, keep_parameters, require_solved, solver_settings
+from ..formulations import Program
+from ..formulations.arguments import Array, positive
+from ..formulations.one_class import Divergence, one_class_ib
+from ..formulations.one_class.blocks import read_edits
+from ..formulations.one_class.points import points_of, read_points
+from ..solvers import solve
+from ..solvers.one_class import cost_path
+from ..solvers.one_class.assignment import boundary
 from .detector import Detector
-from .formulations import Program
-from .formulations.arguments import Array, positive
-from .formulations.one_class import Divergence, one_class_ib
-from .formulations.one_class.blocks import read_edits
-from .formulations.one_class.points import points_of, read_points
-from .solvers import solve
-from .solvers.one_class import cost_path
-from .solvers.one_class.assignment import boundary
 
 DEFAULT_FRACTION = 0.1
 

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .formulations import Program
-from .formulations.arguments import Array
-from .formulations.one_class import Divergence
-from .formulations.one_class.points import POINT_FORMAT
-from .jobs import run_jobs
+from ..formulations import Program
+from ..formulations.arguments import Array
+from ..formulations.one_class import Divergence
+from ..formulations.one_class.points import POINT_FORMAT
+from ..jobs import run_jobs
 
 
 class Detector(OutlierMixin, BaseEstimator):

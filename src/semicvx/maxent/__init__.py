@@ -1,0 +1,5 @@
+"""Maximum entropy as an estimator."""
+
+from .estimator import MaxEnt
+
+__all__ = ["MaxEnt"]
