@@ -1,4 +1,4 @@
-"""Maximum entropy as an estimator."""
+"""`MaxEnt`: its parameters, its fitted attributes and its predictions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import formulations
 from ..base import (
     PartlyLabeledMixin,
     apply_edit,
@@ -24,28 +23,16 @@ from ..base import (
     solver_settings,
 )
 from ..formulations import Labels, Program, read_labels
-from ..formulations.arguments import Array, positive, whole
+from ..formulations.arguments import Array, whole
 from ..formulations.entropy.dual import dual_of
-from ..formulations.entropy.reading import labeled_shares, read_switch
-from ..formulations.features import MATRIX_FORMAT, features_of
-from ..formulations.graphs import Graph, read_graph
+from ..formulations.features import MATRIX_FORMAT
 from ..formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from ..graph_extension import GraphExtension
 from ..jobs import run_jobs
 from ..solvers import solve
-from .defaults import (
-    UNCLAMPED_SHARE,
-    automatic_alpha,
-    automatic_gamma,
-    automatic_widths,
-    is_text,
-    shrunken_shares,
-    with_clusters,
-)
+from .declaration import Declaration, is_auto, wants_graph
 
 _COMPONENTS = 50
-_PILOT_TOLERANCE = 1e-3
-_PASSED_ON = ("slack_cost", "graph_penalty", "class_similarity")
 
 
 class MaxEnt(PartlyLabeledMixin, BaseEstimator):
@@ -144,10 +131,9 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         X = validate_data(self, X, **MATRIX_FORMAT)
         labels = read_labels(y, self.unlabeled)
         labels.require_trainable(X.shape[0])
-        if self._has_graph or self.labeled_share not in (None, 1):
+        if wants_graph(self) or self.labeled_share not in (None, 1):
             labels.warn_if_all_labeled()
-        has_graph = self._has_graph and len(labels.unlabeled) > 0
-        self._axes = self._principal_axes(X, has_graph)
+        self._axes = self._principal_axes(X, wants_graph(self) and len(labels.unlabeled) > 0)
         X = self._projected(X)
         run_jobs([partial(self._fit, X, labels, side_info)], verbose=self.verbose, title="MaxEnt")
 
@@ -179,30 +165,9 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    @property
-    def _has_graph(self) -> bool:
-        return self.graph is not None and self.gamma != 0
-
-    @property
-    def _clamps(self) -> bool:
-        return self.clamp is None or read_switch("clamp", self.clamp)
-
     def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
-        graph = self._graph(X, labels)
-        share = self.labeled_share
-        if share is None:
-            share = 1.0 if graph is None else None if self._clamps else UNCLAMPED_SHARE
-        self._is_semi_supervised = len(labels.unlabeled) > 0 and share != 1
-        program = self._program(
-            X,
-            labels,
-            graph,
-            labeled_share=share,
-            gamma=automatic_gamma(self.graph_penalty, self._clamps) if _is_auto(self.gamma) else self.gamma,
-            clamp=self.clamp if self._is_semi_supervised else False,
-            **{name: getattr(self, name) for name in _PASSED_ON},
-            **self._class_shares(X, labels, share, graph),
-        )
+        declared = Declaration(self, X, labels)
+        program, self._is_semi_supervised = declared.program(), declared.is_semi_supervised
         rows = np.arange(X.shape[0]) if self._is_semi_supervised else labels.labeled
         settings: dict[str, Any] = solver_settings(self) | {"random_state": draw_seed(self.random_state)}
         try:
@@ -218,65 +183,11 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.transduction_scores_ = P = P / P.sum(axis=1, keepdims=True)
         self.transduction_ = self.classes_[np.where(labels.codes < 0, P.argmax(axis=1), labels.codes)]
         # The weights alone give P only if nothing else in the program acts on single rows.
-        is_linear = graph is None and self.class_similarity is None and not _edits_rows(program)
+        is_linear = declared.graph is None and self.class_similarity is None and not _edits_rows(program)
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
 
-    def _graph(self, X: Any, labels: Labels) -> Graph | None:
-        if not self._has_graph or len(labels.unlabeled) == 0:
-            return None
-        wanted = ("topics" if is_text(X) else "knn") if _is_auto(self.graph) else self.graph
-        graph, is_of_neighbors = (
-            read_graph(wanted, X, self.n_neighbors),
-            isinstance(wanted, str) and wanted != "mst",
-        )
-        equalize = is_of_neighbors if self.equalize is None else read_switch("equalize", self.equalize)
-        return graph.equalized(labels.labeled) if equalize else graph
-
-    def _program(self, X: Any, labels: Labels, graph: Graph | None, **parameters: Any) -> Program:
-        build = partial(
-            formulations.maxent, features_of(X, "linear", None, 0, 0.0), labels, graph=graph, **parameters
-        )
-        usual_alpha = partial(
-            automatic_alpha, X, len(labels.labeled), self._is_semi_supervised, graph is not None, self._clamps
-        )
-        alpha: Any = self.alpha
-        width = self.width
-        if self.prior in ("gaussian", "box_l2") and _is_auto(alpha):
-            alpha = usual_alpha()
-        if self.prior not in ("gaussian", "none", None) and _is_auto(width):
-            width = automatic_widths(X, labels)
-            if self._is_semi_supervised and self.prior in ("laplacian", "exponential"):
-                # A hard box may hold no solution. One around another fit's residuals holds that fit.
-                pilot = solve(
-                    build(alpha=usual_alpha()), tolerance=_PILOT_TOLERANCE, time_limit=self.time_limit
-                )
-                width = width + np.abs(pilot["R"]).max(axis=1) if pilot.variables else width
-        return build(prior=self.prior, alpha=alpha, width=width)
-
-    def _class_shares(
-        self, X: Any, labels: Labels, share: float | None, graph: Graph | None
-    ) -> dict[str, Any]:
-        if not (_is_auto(self.intercept) or isinstance(self.intercept, bool | np.bool_)):
-            raise ValueError(f'intercept must be True, False or "auto", got {self.intercept!r}.')
-        # A few unlabeled rows need not have the labeled rows' shares, and clamping would force them to.
-        is_forced = self._is_semi_supervised and len(labels.unlabeled) < len(labels.labeled)
-        intercept = not (is_forced and graph is not None) if _is_auto(self.intercept) else self.intercept
-        if not _is_auto(self.class_prior):
-            return {"intercept": intercept, "class_prior": self.class_prior}
-        if not self._is_semi_supervised:
-            return {"intercept": intercept}
-        weight = (
-            len(labels.labeled) / len(labels.codes)
-            if share is None
-            else min(positive("labeled_share", share), 1)
-        )
-        guess = shrunken_shares(labels)
-        guess = guess if graph is None else with_clusters(guess, X, labels, graph, self.time_limit)
-        shares = weight * labeled_shares(labels) + (1 - weight) * guess
-        return {"intercept": intercept, "class_prior": shares}
-
     def _principal_axes(self, X: Any, has_graph: bool) -> Array | None:
-        if _is_auto(self.n_components):
+        if is_auto(self.n_components):
             is_large = X.shape[0] > EXACT_SEARCH_ROWS and X.shape[1] > _COMPONENTS and not sp.issparse(X)
             is_free = self.edit is None and np.ndim(self.width) == 0  # nothing refers to single features
             return principal_axes(X, _COMPONENTS) if has_graph and is_large and is_free else None
@@ -299,10 +210,6 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 def _edits_rows(program: Program) -> bool:
     edits = (part for part in program.parts.values() if part.record is None)
     return program.maximize and any(program["P"].id in part.variable_ids() for part in edits)
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
 
 
 def _is_fitted(name: str) -> bool:
