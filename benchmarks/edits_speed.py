@@ -6,7 +6,6 @@ import cvxpy as cp
 import numpy as np
 import real_data
 from measure import peak_megabytes, run_parts, seconds, show
-from tsvm_speed import shuffled_unit_rows
 
 from semicvx import TSVM
 
@@ -33,19 +32,13 @@ def sparse_and_fair(program):
     return fair(sparse(program))
 
 
-def cpu_seconds(job):
-    started = time.process_time()
-    job()
-    return time.process_time() - started
-
-
 def against_clarabel(folder):
     """In CPU time, since the yardstick runs once, for minutes."""
-    X, y = shuffled_unit_rows(folder, "a9a")
+    X, y = real_data.shuffled_unit_rows(folder, "a9a")
     data, rows = (X, real_data.keeping(y, range(N_LABELS)), X[:, FEMALE].toarray().ravel() > 0), []
     for backend, repeats in (("auto", 5), ("cvxpy", 1)):
         model = tsvm(y, sparse_and_fair, backend=backend)
-        spent = np.median([cpu_seconds(lambda model=model: model.fit(*data)) for _ in range(repeats)])
+        spent = seconds(lambda model=model: model.fit(*data), repeats, time.process_time)
         result = model.result_
         row = {"back end": result.backend, "solves": len(result.trace), "seconds": spent}
         rows.append({**row, "objective": result.value, "price": float(result.duals["parity"][0])})
@@ -81,7 +74,7 @@ def against_unedited(title, X, y, edits, side_info=None, **options):
 
 def label_edits(folder):
     """The links and the shares are true of the hidden labels. The groups are thirds by document length."""
-    X, y = shuffled_unit_rows(folder, "rcv1_subset")
+    X, y = real_data.shuffled_unit_rows(folder, "rcv1_subset")
     rng, unlabeled = np.random.default_rng(0), np.arange(N_LABELS, len(y))
     by_class = [rng.choice(unlabeled[y[unlabeled] == sign], (100, 2), replace=False) for sign in (1, -1)]
     pairs, groups = np.vstack(by_class), np.array_split(unlabeled[X[unlabeled].getnnz(axis=1).argsort()], 3)
@@ -104,13 +97,13 @@ def label_edits(folder):
 
 
 def model_edits(folder):
-    X, y = shuffled_unit_rows(folder, "a9a")
+    X, y = real_data.shuffled_unit_rows(folder, "a9a")
     group = X[:, FEMALE].toarray().ravel() > 0
     edits = {"fairness": fair, "L1 and fairness": sparse_and_fair}
     against_unedited("a9a", X, y, edits, group)
     against_unedited("a9a, hinge", X, y, edits, group, loss="hinge")
 
-    X, y = shuffled_unit_rows(folder, "rcv1_subset")
+    X, y = real_data.shuffled_unit_rows(folder, "rcv1_subset")
     edits = {
         "fairness": fair,
         "L1": lambda p: sparse(p, 0.01),

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from inputs import LARGE, MEDIUM, SMALL, Input
-from label_speed import timed
-from measure import one_pass, peak_megabytes, run_parts, seconds, show
+from measure import one_pass, peak_megabytes, python_process, run_parts, seconds, show
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
@@ -209,7 +208,7 @@ def programs(folder):
 def commands(folder):
     """The yardstick is the import of what semicvx builds on. A first call has no compiled loops on disk."""
     X, _, y = Input(500).load(folder)
-    rows, yardstick = [], timed("-c", "import cvxpy, numba, pandas, sklearn.svm")[0]
+    rows, yardstick = [], python_process("-c", "import cvxpy, numba, pandas, sklearn.svm")[0]
     with tempfile.TemporaryDirectory() as scratch:
         source, output = Path(scratch, "in.csv"), Path(scratch, "out.csv")
         pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(source, index=False)
@@ -223,9 +222,9 @@ def commands(folder):
         }
         for number, (name, arguments) in enumerate(calls.items()):
             os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch, f"cache {number}"))
-            first = timed(*arguments)[0]
+            first = python_process(*arguments)[0]
             output.unlink(missing_ok=True)
-            later, megabytes, _ = timed(*arguments)
+            later, megabytes, _ = python_process(*arguments)
             rows.append(
                 {
                     "command": name,

@@ -1,15 +1,13 @@
 """``semicvx label`` from start to exit, against a plain scikit-learn script on the same file."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import real_data
-from measure import run_parts, show
+from measure import python_process, run_parts, show
 
 from semicvx import SafeClassifier, hide_labels
 
@@ -28,20 +26,6 @@ known = table["label"].notna().to_numpy()
 table["predicted_label"] = LinearSVC().fit(X[known], table["label"][known]).predict(X)
 table.to_csv(sys.argv[2], index=False)
 """
-# A process inherits its parent's peak memory, so a small one stands between.
-LAUNCHER = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run([sys.executable, *sys.argv[1:]], check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
-"""
-
-
-def timed(*arguments):
-    """The seconds, the peak resident megabytes and the output of a Python process."""
-    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *arguments], text=True)
-    output, _, figures = printed.rstrip().rpartition("\n")
-    return *map(float, figures.split()), output
 
 
 def measured(name, table, truth, n_labels, repeats=1):
@@ -51,8 +35,8 @@ def measured(name, table, truth, n_labels, repeats=1):
         source, ours, theirs = (Path(folder, each) for each in ("in.csv", "ours.csv", "theirs.csv"))
         table.assign(label=labels).to_csv(source, index=False)
         command = "-m", "semicvx", "label", source, "--target", "label", "--output", ours, "--json"
-        seconds, megabytes, told = sorted(timed(*command) for _ in range(repeats))[repeats // 2]
-        script = sorted(timed("-c", SCRIPT, source, theirs)[0] for _ in range(repeats))[repeats // 2]
+        seconds, megabytes, told = sorted(python_process(*command) for _ in range(repeats))[repeats // 2]
+        script = sorted(python_process("-c", SCRIPT, source, theirs)[0] for _ in range(repeats))[repeats // 2]
         predictions = {"command": pd.read_csv(ours), "script": pd.read_csv(theirs)}
     predictions = {key: each["predicted_label"].to_numpy() for key, each in predictions.items()}
     # With no time for any other learner, the estimator is its baseline.

@@ -1,18 +1,16 @@
 """MaxEnt with default parameters against graph and supervised peers, on digits and on text.
 
-MAXENT_TASKS="optdigits:10 webkb:30" and MAXENT_METHODS="MaxEnt,Poisson" pick a part of the tables. Labels are
-drawn at random, one of each class first; for the digits, also equally many of each class.
+Labels are drawn at random, one of each class first; for the digits, also equally many of each class.
 """
 
 import functools
-import os
 import warnings
 
 import graphlearning
 import numpy as np
 import real_data
 import scipy.sparse as sp
-from measure import data_folder, show
+from measure import run_parts, show
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.semi_supervised import LabelSpreading
 
@@ -21,18 +19,6 @@ from semicvx.formulations.neighbors import nearest_rows, with_empty_rows_apart
 from semicvx.maxent.defaults import is_text
 
 DRAWS = 12
-TASKS = " ".join(f"{name}:{n}" for name in ("optdigits", "webkb", "newsgroups") for n in (10, 30, 100))
-
-
-def load(folder, name):
-    if name == "optdigits":
-        X, y = real_data.table(folder, name)
-        return (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum()), y.astype(int)
-    if name == "webkb":
-        rows = [row for row in real_data.documents(folder, name) if row["split"] != "unused"]
-    else:
-        rows = [r for r in real_data.documents(folder, "20newsgroups") if r["labels"][0].startswith("comp.")]
-    return real_data.tfidf(rows), np.unique([row["labels"][0] for row in rows], return_inverse=True)[1]
 
 
 def methods(X):
@@ -87,20 +73,36 @@ def methods(X):
 def accuracies(name, labelers, y, n_labels, per_class):
     draws = [hide_labels(y, n_labels, per_class=per_class, random_state=seed) for seed in range(DRAWS)]
     row = {"data": name, "labels": n_labels, "drawn": "per class" if per_class else "at random"}
-    for method in os.environ.get("MAXENT_METHODS", ",".join(labelers)).split(","):
-        if method in labelers:
-            row[method] = 100 * np.mean([np.mean((labelers[method](d) == y)[np.isnan(d)]) for d in draws])
+    for method, label in labelers.items():
+        row[method] = 100 * np.mean([np.mean((label(draw) == y)[np.isnan(draw)]) for draw in draws])
     return row
 
 
+def report(name, X, y):
+    labelers = methods(X)
+    for n_labels in (10, 30, 100):
+        ways = [False] + [True] * (name == "optdigits" and n_labels > 10)
+        table = [accuracies(name, labelers, y, n_labels, per_class) for per_class in ways]
+        show("Accuracy on the unlabeled rows, %", table, digits=1)
+
+
+def optdigits(folder):
+    X, y = real_data.table(folder, "optdigits")
+    report("optdigits", real_data.unit_spread(X), y.astype(int))
+
+
+def webkb(folder):
+    rows = [row for row in real_data.documents(folder, "webkb") if row["split"] != "unused"]
+    report("webkb", real_data.tfidf(rows), real_data.first_labels(rows))
+
+
+def newsgroups(folder):
+    rows = [
+        row for row in real_data.documents(folder, "20newsgroups") if row["labels"][0].startswith("comp.")
+    ]
+    report("newsgroups", real_data.tfidf(rows), real_data.first_labels(rows))
+
+
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
     warnings.simplefilter("ignore", RuntimeWarning)  # the peers divide by zero on duplicate rows
-    tasks = [task.split(":") for task in os.environ.get("MAXENT_TASKS", TASKS).split()]
-    for name in dict(tasks):
-        X, y = load(folder, name)
-        labelers = methods(X)
-        for n_labels in (int(count) for other, count in tasks if other == name):
-            ways = [False] + [True] * (name == "optdigits" and n_labels > 10)
-            table = [accuracies(name, labelers, y, n_labels, per_class) for per_class in ways]
-            show("Accuracy on the unlabeled rows, %", table, digits=1)
+    run_parts(__doc__, optdigits, webkb, newsgroups)

@@ -1,16 +1,12 @@
-"""MaxEnt against SCS, graphlearning and scikit-learn.
+"""MaxEnt against SCS, graphlearning and scikit-learn."""
 
-MAXENT_TASKS="digits mnist gaussian laplacian edits" picks the tables.
-"""
-
-import os
 import warnings
 from functools import partial
 
 import cvxpy as cp
 import numpy as np
 import real_data
-from measure import data_folder, peak_megabytes, seconds, show
+from measure import peak_megabytes, run_parts, seconds, show, warm_seconds
 from scipy.special import logsumexp
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
@@ -21,17 +17,15 @@ from semicvx import MaxEnt, formulations, hide_labels, solve
 ACCURACY = 1e-4
 
 
-def warm(job, repeats=5):
-    job()
-    return seconds(job, repeats)
-
-
 def digits(_):
     X, y = load_digits(return_X_y=True)
-    X = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0).sum())
+    X = real_data.unit_spread(X)
     labels = hide_labels(y, 100, per_class=True, random_state=0)
     program = partial(formulations.maxent, X, labels, graph="knn", gamma=3000, alpha=0.2, equalize=True)
-    row = {"program s": warm(lambda: solve(program())), "estimator s": warm(lambda: MaxEnt().fit(X, labels))}
+    row = {
+        "program s": warm_seconds(lambda: solve(program())),
+        "estimator s": warm_seconds(lambda: MaxEnt().fit(X, labels)),
+    }
     row["peak MB"] = peak_megabytes(lambda: solve(program()))
     # This tolerance gives SCS cvxpy's default residual, 1e-5. Ours stays at its default gap, 1e-6.
     peer = solve(program(), solver="SCS", tolerance=1e-3, time_limit=40)
@@ -62,9 +56,17 @@ def mnist(folder):
 
 def newsgroups(folder, prior):
     rows = [row for row in real_data.documents(folder, "20newsgroups") if row["split"] == "train"]
-    X, y = real_data.tfidf(rows), np.unique([row["labels"][0] for row in rows], return_inverse=True)[1]
+    X, y = real_data.tfidf(rows), real_data.first_labels(rows)
     table = [supervised(X, y, prior, intercept) for intercept in (False, True)]
     show(f"20 newsgroups, {prior} prior, to {ACCURACY}", table, digits=3)
+
+
+def gaussian(folder):
+    newsgroups(folder, "gaussian")
+
+
+def laplacian(folder):
+    newsgroups(folder, "laplacian")
 
 
 def supervised(X, y, prior, intercept):
@@ -91,8 +93,8 @@ def supervised(X, y, prior, intercept):
                 break
         peers[solver if excess(peer) <= ACCURACY else f"{solver} (unfinished)"] = spent
     fastest = min(peers, key=peers.get)
-    row = {"intercept": intercept, "estimator s": warm(partial(model.fit, X, y))}
-    row["program s"] = warm(lambda: solve(formulations.maxent(X, y, **numbers), tolerance=ACCURACY))
+    row = {"intercept": intercept, "estimator s": warm_seconds(partial(model.fit, X, y))}
+    row["program s"] = warm_seconds(lambda: solve(formulations.maxent(X, y, **numbers), tolerance=ACCURACY))
     row |= {"excess / 1e-4": excess(model) / ACCURACY, "peak MB": peak_megabytes(partial(model.fit, X, y))}
     return row | {"peer": fastest, "peer s": peers[fastest], "x peer": peers[fastest] / row["estimator s"]}
 
@@ -106,7 +108,7 @@ def edits(folder):
     """On the smaller tasks, the same program also goes whole to Clarabel."""
     adult, income = real_data.table(folder, "a9a")
     images, digit = real_data.table(folder, "optdigits")
-    images = (images - images.mean(axis=0)) / np.sqrt(images.var(axis=0).sum())
+    images = real_data.unit_spread(images)
     on_graph = {"graph": "knn", "gamma": 3000, "alpha": 0.2, "equalize": True}
     tasks = [("a9a", adult[:n], income[:n], {"alpha": 1e-3}) for n in (5000, None)]
     for n in (300, None):
@@ -118,7 +120,7 @@ def edits(folder):
         result = solve(edited)
         row = {"data": name, "rows": len(y), "s": seconds(partial(solve, edited)), "status": result.status}
         row |= {
-            "unedited s": warm(partial(solve, program), 1),
+            "unedited s": warm_seconds(partial(solve, program), 1),
             "peak MB": peak_megabytes(partial(solve, edited)),
         }
         if len(y) <= 5000:
@@ -130,10 +132,5 @@ def edits(folder):
 
 
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
-    tasks = {"digits": digits, "mnist": mnist, "edits": edits} | {
-        p: partial(newsgroups, prior=p) for p in ("gaussian", "laplacian")
-    }
-    for name in os.environ.get("MAXENT_TASKS", " ".join(tasks)).split():
-        tasks[name](folder)
+    run_parts(__doc__, digits, mnist, edits, gaussian, laplacian)

@@ -2,6 +2,8 @@
 
 import argparse
 import statistics
+import subprocess
+import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -10,6 +12,14 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
+
+# A process inherits its parent's peak memory, so a small one stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
 
 
 def data_folder(description):
@@ -34,14 +44,20 @@ def _arguments(description, parts):
     return parser.parse_args()
 
 
-def seconds(job, repeats=1):
+def seconds(job, repeats=1, clock=time.perf_counter):
     """The median time of ``job()``."""
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         job()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return statistics.median(times)
+
+
+def warm_seconds(job, repeats=5):
+    """`seconds`, after a first call that is not counted."""
+    job()
+    return seconds(job, repeats)
 
 
 def one_pass(X):
@@ -69,6 +85,13 @@ def peak_megabytes(job):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def python_process(*arguments):
+    """The seconds, the peak resident megabytes and the output of a Python process."""
+    printed = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *arguments], text=True)
+    output, _, figures = printed.rstrip().rpartition("\n")
+    return *map(float, figures.split()), output
 
 
 def show(title, rows, digits=2):

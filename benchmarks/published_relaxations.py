@@ -3,11 +3,12 @@
 import numpy as np
 import real_data
 from pages import as_markdown
+from real_data import unit_spread
 from safe_accuracy import LEVEL, tuned_svc
 from scipy.stats import ttest_rel
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
-from suites import load, unit_spread
+from suites import load
 
 from semicvx import TSVM, WellSVM, formulations, hide_labels, solve
 from semicvx.solvers.exact import _CHEAP_NODES_PER_TURN

@@ -31,6 +31,31 @@ def tfidf(rows, **settings):
     return vectorizer.fit_transform([row["text"] for row in rows])
 
 
+def first_labels(rows):
+    """The first label of each document, as 0, 1, ..."""
+    return np.unique([row["labels"][0] for row in rows], return_inverse=True)[1]
+
+
+def unit_spread(X):
+    """A dense X centred, with mean squared row norm 1. A sparse one as it is."""
+    if sp.issparse(X):
+        return X
+    centred = X - X.mean(axis=0)
+    return centred / np.sqrt((centred**2).sum(axis=1).mean())
+
+
+def shuffled_unit_rows(folder, name):
+    if name == "imdb":
+        reviews = documents(folder, name)
+        X, y = tfidf(reviews), np.array([1 if row["labels"] == ["pos"] else -1 for row in reviews])
+    else:
+        X, y = table(folder, name)
+    if name == "mnist":
+        X, y = X[np.isin(y, (3, 8))], np.where(y[np.isin(y, (3, 8))] == 3, 1, -1)
+    order = np.random.default_rng(0).permutation(len(y))
+    return normalize(sp.csr_matrix(X))[order], y[order]
+
+
 def keeping(y, rows):
     """``y`` as floats, missing but for ``rows``."""
     partial = np.full(len(y), np.nan)
@@ -41,9 +66,7 @@ def keeping(y, rows):
 def book_set(folder, name, split=0):
     """A set of the book Semi-Supervised Learning, centred and of mean squared row norm 1, with 100 labels."""
     X, y = table(folder, f"sslbook_{name}")
-    X -= X.mean(axis=0)
-    X /= np.sqrt((X**2).sum(axis=1).mean())
-    return X, y, keeping(y, np.load(folder / f"sslbook_{name}.npz")["labeled100"][split])
+    return unit_spread(X), y, keeping(y, np.load(folder / f"sslbook_{name}.npz")["labeled100"][split])
 
 
 def generated_corpus(n_rows, seed=0):

@@ -112,7 +112,7 @@ def book(folder):
     rows = []
     for name in suites.BOOK:
         X, y = real_data.table(folder, f"sslbook_{name}")
-        X, y = suites.unit_spread(X), np.unique(y, return_inverse=True)[1]
+        X, y = real_data.unit_spread(X), np.unique(y, return_inverse=True)[1]
         for n_labels in (10, 100):
             for known in np.load(folder / f"sslbook_{name}.npz")[f"labeled{n_labels}"]:
                 rows.append({"suite": "book", "labels": n_labels, "set": name, **errors(X, y, known)})

@@ -3,8 +3,7 @@
 import functools
 
 import numpy as np
-import scipy.sparse as sp
-from real_data import documents, table, tfidf
+from real_data import documents, table, tfidf, unit_spread
 from sklearn.preprocessing import scale
 
 MOST_ROWS = 1200
@@ -55,11 +54,3 @@ def load(folder, name, most=MOST_ROWS):
     rows = rows[_sampled(len(rows), most)]
     X = scale(X[rows]) if file.startswith("uci_") else X[rows]
     return (X if file.startswith("uci_") else unit_spread(X)), np.unique(y[rows], return_inverse=True)[1]
-
-
-def unit_spread(X):
-    """A dense X centred, with mean squared row norm 1. A sparse one as it is."""
-    if sp.issparse(X):
-        return X
-    centred = X - X.mean(axis=0)
-    return centred / np.sqrt((centred**2).sum(axis=1).mean())

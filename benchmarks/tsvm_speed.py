@@ -2,10 +2,8 @@
 
 import numpy as np
 import real_data
-import scipy.sparse as sp
-from measure import against, data_folder, one_gram, one_pass, peak_megabytes, show
+from measure import against, one_gram, one_pass, peak_megabytes, run_parts, show
 from scipy.stats import gmean
-from sklearn.preprocessing import normalize
 
 from semicvx import TSVM, formulations, solve
 
@@ -19,18 +17,6 @@ SVMLIN = [
     ("imdb", 1000, 1545, 406.07),
 ]
 UNIVERSVM_GRAMS = {"digit1": 30, "usps": 56, "g241c": 81}
-
-
-def shuffled_unit_rows(folder, name):
-    if name == "imdb":
-        reviews = real_data.documents(folder, name)
-        X, y = real_data.tfidf(reviews), np.array([1 if row["labels"] == ["pos"] else -1 for row in reviews])
-    else:
-        X, y = real_data.table(folder, name)
-    if name == "mnist":
-        X, y = X[np.isin(y, (3, 8))], np.where(y[np.isin(y, (3, 8))] == 3, 1, -1)
-    order = np.random.default_rng(0).permutation(len(y))
-    return normalize(sp.csr_matrix(X))[order], y[order]
 
 
 def timed_linear_fit(X, y, labeled):
@@ -48,7 +34,7 @@ def timed_linear_fit(X, y, labeled):
 def against_svmlin(folder):
     rows = []
     for name, n_labels, peer_passes, peer_objective in SVMLIN:
-        X, y = shuffled_unit_rows(folder, name)
+        X, y = real_data.shuffled_unit_rows(folder, name)
         model, row = timed_linear_fit(X, y, np.arange(n_labels))
         # The value is a primal one, so F of these labels is at most that.
         excess = 100 * (model.result_.value / peer_objective - 1)
@@ -75,7 +61,12 @@ def timed_kernel_fit(folder, name, loss):
     }
 
 
-def at_scale():
+def against_universvm(folder):
+    tasks = [(name, loss) for name in UNIVERSVM_GRAMS for loss in ("squared_hinge", "hinge")]
+    show("RBF TSVM, 1,500 rows", [timed_kernel_fit(folder, *task) for task in tasks], digits=3)
+
+
+def at_scale(_folder):
     rows = []
     for n_rows in (real_data.RCV1_ROWS // 10, real_data.RCV1_ROWS):
         X, y = real_data.generated_corpus(n_rows)
@@ -90,8 +81,4 @@ def at_scale():
 
 
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
-    against_svmlin(folder)
-    kernel_tasks = [(name, loss) for name in UNIVERSVM_GRAMS for loss in ("squared_hinge", "hinge")]
-    show("RBF TSVM, 1,500 rows", [timed_kernel_fit(folder, *task) for task in kernel_tasks], digits=3)
-    at_scale()
+    run_parts(__doc__, against_svmlin, against_universvm, at_scale)

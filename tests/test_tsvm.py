@@ -84,10 +84,10 @@ def test_compare_refuses_too_few_labels():
 
 
 def test_real_text_reaches_svmlins_objective(data_folder):
-    from tsvm_speed import SVMLIN, shuffled_unit_rows
+    from tsvm_speed import SVMLIN
 
     for name, n_labels, _, objective in SVMLIN[:4]:
-        X, truth = shuffled_unit_rows(data_folder, name)
+        X, truth = real_data.shuffled_unit_rows(data_folder, name)
         model = TSVM(500 / n_labels, C_unlabeled=500 / (len(truth) - n_labels), positive_fraction=None)
         assert model.fit(X, real_data.keeping(truth, range(n_labels))).result_.value <= 1.005 * objective
 
