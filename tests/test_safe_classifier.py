@@ -165,6 +165,7 @@ def test_the_report_is_text_and_plain_values():
         == (model.transduction_ != model.baseline_.transduction_).sum()
     )
     assert sum(values["weights"].values()) == pytest.approx(1)
+    assert "graph MaxEnt" in values["semi_supervised"] and "RBF" not in values["semi_supervised"]
     assert max(values["weights"], key=values["weights"].get) in text
     assert f"{model.n_changed_} of 188 unlabeled" in " ".join(text.split())
 

@@ -19,8 +19,8 @@ from .report import Report
 
 _GAP = 2e-4  # of the worst-case program, in the metric's units
 _PREMISE = (
-    "It is an expected gain on the unlabeled rows, and holds if their classes follow the probabilities of {}. "
-    "The labels cannot prove that, so a loss is rare but possible."
+    "That holds on the unlabeled rows if their classes follow the probabilities of {}. "
+    "The labels cannot prove that, so a loss is possible."
 )
 _SUPPORTED = f"one of the {N_BLENDS} blends of learners that held-out labels support"
 _ANY_LEARNER = "any one of the learners, since too few labels can be held out to choose among them"
@@ -139,6 +139,7 @@ class SafeClassifier(MetricClassifier):
                 name: goal.score(each, codes) for name, each in zip(panel.names, panel.held_out, strict=True)
             },
             weights=dict(zip(panel.names, weights.tolist(), strict=True)),
+            semi_supervised=panel.semi_supervised,
         )
 
     def _program(self, task: Task, panel: Panel, blends: Array) -> formulations.Program:
@@ -153,9 +154,10 @@ class SafeClassifier(MetricClassifier):
     def _report(self, task: Task, why_none: str) -> Report:
         labels, baseline = task.lesson.labels, self.baseline_
         n_changed, n_unlabeled = int(np.count_nonzero(self._codes != baseline._codes)), len(labels.unlabeled)
+        positive = labels.classes.tolist()[task.goal.positive]
         why_none = why_none if self._mixture is None else "only their order changed"
         return Report(
-            str(task.goal),
+            str(task.goal) + (task.goal.metric != "accuracy") * f" for {positive!r}",
             len(labels.labeled),
             n_unlabeled,
             baseline.description_,

@@ -20,6 +20,7 @@ class Panel:
     """The axes of ``probabilities`` and ``held_out`` are learners, rows (all, or the testable) and classes."""
 
     names: list[str]
+    semi_supervised: list[str]
     predictors: list[Predictor]
     calibration: Calibration
     probabilities: Array
@@ -69,6 +70,7 @@ def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> 
     calibration = calibrate(held_out, lesson.one_hot(labeled))
     panel = Panel(
         list(finished),
+        [each.name for each in pool if each.name in finished and not each.is_supervised],
         [opinion.predictor for opinion in opinions],
         calibration,
         calibration(np.stack([opinion.scores for opinion in opinions])),
@@ -89,6 +91,7 @@ def _with_class_shares(panel: Panel, task: Task) -> Panel:
 
     return Panel(
         [*panel.names, "class shares"],
+        panel.semi_supervised,
         [*panel.predictors, blind],
         Calibration(
             np.append(panel.calibration.slopes, 0), np.vstack([panel.calibration.offsets, np.log(shares)])

@@ -1,7 +1,7 @@
 """Which learners are fitted, for data of which kind and size."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -37,6 +37,7 @@ class Learner:
 
     name: str
     jobs: list[Job]
+    is_supervised: bool = False
 
 
 def learners(task: Task, baseline: SVM) -> list[Learner]:
@@ -45,11 +46,12 @@ def learners(task: Task, baseline: SVM) -> list[Learner]:
     if not varies(views[0].rows):
         return []
     main = Space(views[0], neighbor_counts=(4, 10, 30))
-    pool = [_folded("supervised SVM", lesson, main, partial(searches.supervised, svm=baseline))]
+    svm = _folded("the baseline's SVM", lesson, main, partial(searches.supervised, svm=baseline))
+    pool = [replace(svm, is_supervised=True)]
     pool += [*_on_every_view(lesson, main), *_on_main_view(lesson, main), *_searches(lesson, main)]
     for placed, most in zip(views[1:], (None, _LEARNERS_ON_THIRD_VIEW), strict=False):
         others = islice(_on_every_view(lesson, Space(placed, neighbor_counts=(30,))), most)
-        pool += [Learner(f"{each.name}, {placed.view.name}", each.jobs) for each in others]
+        pool += [replace(each, name=f"{each.name} ({placed.view.name})") for each in others]
     return pool
 
 
@@ -61,7 +63,7 @@ def _on_every_view(lesson: Lesson, space: Space) -> Iterator[Learner]:
         f"10-neighbour graph on {N_COMPONENTS} components", lesson, _components(space, N_COMPONENTS), 10
     )
     yield _ridge("linear on shrunken components", lesson, Space(space.placed, _shrunken), None)
-    yield _ridge("linear, weak ridge", lesson, space, None, _WEAK_RIDGE)
+    yield _ridge("linear, less regularized", lesson, space, None, _WEAK_RIDGE)
     if space.rows.shape[0] <= MOST_ROWS_FOR_EXACT_GRAPHS:
         yield _graph("30-neighbour graph", lesson, space, 30)
 
@@ -70,7 +72,7 @@ def _on_main_view(lesson: Lesson, space: Space) -> Iterator[Learner]:
     yield _ridge("linear on 2 components", lesson, _components(space, 2), None)
     for count in (4, 8):
         yield _ridge(f"RBF on {count} components", lesson, _components(space, count))
-    yield _ridge("wide RBF, weak ridge", lesson, space, _WIDE_RBF, _WEAK_RIDGE)
+    yield _ridge("wide RBF, less regularized", lesson, space, _WIDE_RBF, _WEAK_RIDGE)
     if space.rows.shape[1] <= WIDEST_COVARIANCE and np.prod(space.rows.shape, dtype=float) <= _FEW_ENTRIES:
         yield _ridge("linear, whitened", lesson, Space(space.placed, _whitening), None)
     if space.rows.shape[0] <= MOST_ROWS_FOR_EXACT_GRAPHS:
@@ -100,7 +102,7 @@ def _searches(lesson: Lesson, space: Space) -> Iterator[Learner]:
 def _ridge(
     name: str, lesson: Lesson, space: Space, width: float | None = RBF_WIDTH, ridge: float | None = None
 ) -> Learner:
-    return Learner(name, [partial(kernel_ridge, lesson, space, width, ridge)])
+    return Learner(name, [partial(kernel_ridge, lesson, space, width, ridge)], space.axis_weights is None)
 
 
 def _graph(name: str, lesson: Lesson, space: Space, n_neighbors: int) -> Learner:

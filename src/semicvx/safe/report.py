@@ -22,6 +22,8 @@ class Report:
         How many unlabeled rows got another label than the baseline's, and a sentence on that.
     worst_case_gain, premise
         The least expected gain over the baseline in the metric, on the unlabeled rows, and what it assumes.
+    semi_supervised
+        The learners that use the unlabeled rows for more than scaling X.
     left_out
         The learners that the time limit cut off.
     """
@@ -37,13 +39,16 @@ class Report:
     premise: str = ""
     held_out: dict[str, float | None] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
+    semi_supervised: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         opening = f"{self.n_labeled:,} rows are labeled. The baseline is the {self.baseline}."
         paragraphs = [f"{opening} {self.changes}"]
         if self.premise:
-            gain = f"Worst-case gain in {self.metric}: {100 * self.worst_case_gain:.1f} points."
+            gain = (
+                f"Expected gain in {self.metric}, in the worst case: {100 * self.worst_case_gain:.1f} points."
+            )
             paragraphs.append(f"{gain} {self.premise}")
         if self.left_out:
             paragraphs.append(f"The time limit cut off {len(self.left_out)} learners.")
@@ -56,8 +61,15 @@ class Report:
             return []
         by_weight = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
         shown = [name for name in by_weight if self.weights[name] >= _LEAST_WEIGHT_SHOWN]
-        rows = [("Trusted learners", "weight", f"held-out {self.metric}")]
-        rows += [(name, f"{self.weights[name]:.0%}", _percent(self.held_out[name])) for name in shown]
+        rows = [("Trusted learners", "weight", "held out")]
+        rows += [
+            (
+                name + " *" * (name in self.semi_supervised),
+                f"{self.weights[name]:.0%}",
+                _percent(self.held_out[name]),
+            )
+            for name in shown
+        ]
         if others := by_weight[len(shown) :]:
             rows.append((f"{len(others)} others", f"{sum(self.weights[name] for name in others):.0%}", ""))
         rows.append(("the baseline", "", _percent(self.baseline_held_out)))
@@ -67,7 +79,9 @@ class Report:
             for name, weight, score in rows
         ]
         caution = "Held-out scores on few labels are rough, and the best of many tends to be too high."
-        return ["\n".join(lines), caution]
+        share = sum(self.weights[name] for name in self.semi_supervised)
+        key = f"* Uses the unlabeled rows. Such learners have {share:.0%} of the weight."
+        return ["\n".join(lines), f"{key}\n{caution}"]
 
 
 def _percent(score: float | None) -> str:
