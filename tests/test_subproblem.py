@@ -136,3 +136,25 @@ def test_an_edited_dual_is_solved_as_declared():
     assert result.value < solve(dual).value - 0.1
     with pytest.raises(ValueError, match="'nonnegative'"):
         solve(dual.without("nonnegative"), backend="native")
+
+
+def test_sweeps_that_cannot_converge_hand_over_early():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 20))
+    y = np.sign(X[:, 0] + rng.normal(size=3000))
+    result = solve(formulations.svm(X, y))
+    assert result.status == "optimal" and result.iterations < 20
+    assert result["w"] == pytest.approx(LinearSVC(dual=False, tol=1e-8).fit(X, y).coef_[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_hard_margin_is_certified_by_a_longer_model(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 200))
+    y = np.sign(X[:, 0])
+    result = solve(formulations.svm(255 * X, y, loss=loss), tolerance=1e-2)
+    margins = y * (255 * X @ result["w"] + result["b"])
+    value = (result["w"] @ result["w"] + result["b"] ** 2) / 2 + loss_of(margins, loss).sum()
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(value, rel=1e-6)
+    assert result.bound <= solve(formulations.svm(255 * X, y, loss=loss)).value <= result.value

@@ -15,7 +15,8 @@ from semicvx.formulations.readings import Readings
 from semicvx.formulations.structure import Structure
 
 from ..cvxpy_backend import Point, mean_limits
-from ..native.newton import Smoothing, step_length
+from ..native.line_search import step_length
+from ..native.newton import Smoothing
 from ..native.space import WIDEST_FACTORIZED, LinearSpace, space_of
 from ..subproblem import Costs, Fit
 from .master import Master, ReadingMaster, Step, WeightMaster

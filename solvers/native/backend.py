@@ -1,5 +1,6 @@
 """The native back end: sweeps while they converge, Newton's method once they do not."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +14,17 @@ from ..subproblem import Costs, Fit
 from . import compiled
 from .compiled import MeanLimits, RowCosts
 from .newton import newton_steps
-from .space import Space, space_of
+from .space import KernelSpace, Space, space_of
 from .task import MeanRow, State, Task
 
-# Sweeps get the time of this many Newton steps to converge, before Newton's method takes over.
+# Sweeps get the time of this many Newton steps to converge, or of fewer if the last Newton solve took fewer.
 _PATIENCE = 8
+_CORNER_PATIENCE = 32  # Newton's method is slow on the hinge, and on a hard margin
+_HARD_MARGIN = 100  # the mean cost of a row, over the objective
 _BACK_OFF = 6  # each stall in a row puts off the next try by this factor
 _ENTRIES_BETWEEN_CLOCK_CHECKS = 5e7
 _SMALL = 256
+_PLAIN_SWEEPS, _MOST_REVISITS = 3, 30
 
 
 class NativeBackend:
@@ -32,6 +36,7 @@ class NativeBackend:
         self._no_tilt = np.zeros(space.n)
         self._mean_row: MeanRow | None = None
         self._newton_solves_left, self._stalls = 0, 0
+        self._last_newton_steps = math.inf
 
     @classmethod
     def for_structure(cls, structure: Structure, settings: Settings) -> "NativeBackend":
@@ -66,7 +71,8 @@ class NativeBackend:
         state = start.state if start and is_warm else State(np.zeros(space.n), np.zeros(space.width + 1))
         self._newton_solves_left -= 1
         if self._newton_solves_left < 0:
-            fit = self._sweep(task, state, tolerance, certified=certified)
+            objective = start.objective if start and is_warm else np.inf
+            fit = self._sweep(task, state, objective, tolerance, certified=certified)
             if fit.status != "iteration_limit":
                 self._stalls = 0
                 return fit
@@ -76,21 +82,31 @@ class NativeBackend:
             state = replace(fit.state, model=state.model) if state.model is not None else fit.state
         return self._newton(task, state, tolerance)
 
-    def _sweep(self, task: Task, state: State, tolerance: float, *, certified: bool) -> Fit:
+    def _sweep(self, task: Task, state: State, objective: float, tolerance: float, *, certified: bool) -> Fit:
         space, beta, total = self._space, state.beta.copy(), state.total.copy()
         runs = compiled.plan_runs(task.costs, space.diagonal, beta)
         certified = certified or not task.is_paid_by_all()
-        budget = int(_PATIENCE * space.sweeps_per_newton_step())
-        batch = int(_ENTRIES_BETWEEN_CLOCK_CHECKS / max(space.matrix.size, 1)) + 1
-        aim, seen = tolerance, np.zeros(space.n)
+        longest_batch = int(_ENTRIES_BETWEEN_CLOCK_CHECKS / max(space.matrix.size, 1)) + 1
+        batch = min(math.ceil(space.sweeps_per_newton_step(0) / 2), longest_batch)
+        mean_cost = (task.costs.plus.sum() + task.costs.minus.sum()) / space.n
+        aim, seen, gaps, first = tolerance, np.zeros(space.n), list[float](), self.iterations
         while True:
+            # A kernel's idle rows cost nothing, and a search finds better labels with plain first sweeps.
+            size = batch if gaps else min(_PLAIN_SWEEPS, longest_batch)
+            revisits = _MOST_REVISITS if gaps and not isinstance(space, KernelSpace) else 0
             sweeps, objective, gap = compiled.ascend(
                 space.rows, space.diagonal, task.costs, task.limits, runs, beta, total, seen,
-                task.constant, aim, min(batch, budget), self._settings.rng.integers(2**62),
+                task.constant, aim, size, self._settings.rng.integers(2**62), objective, revisits,
             )  # fmt: skip
             self.iterations += sweeps
-            budget -= sweeps
-            looks_solved, must_stop = gap <= aim * objective, budget <= 0 or self._settings.expired
+            gaps.append(gap)
+            looks_solved = gap <= aim * objective
+            has_corner = not self._squared or mean_cost > _HARD_MARGIN * objective
+            patience = min(_CORNER_PATIENCE if has_corner else _PATIENCE, self._last_newton_steps + 1)
+            budget = patience * space.sweeps_per_newton_step(int(np.count_nonzero(beta)))
+            left = (first + budget - self.iterations) / batch
+            is_slow = left <= 0 or (not looks_solved and _is_too_slow(gaps, aim * objective, left))
+            must_stop = is_slow or self._settings.expired
             if looks_solved and not certified:
                 return Fit(seen, objective, "converged", State(beta, total))
             if looks_solved or must_stop:
@@ -102,10 +118,12 @@ class NativeBackend:
 
     def _newton(self, task: Task, state: State, tolerance: float) -> Fit:
         model = self._space.model(state.beta, state.total) if state.model is None else state.model
+        first = self.iterations
         for fit in newton_steps(task, state.beta, model, tolerance):
             self.iterations += 1
             if fit.status == "optimal" or self._settings.expired:
                 break
+        self._last_newton_steps = self.iterations - first
         return self._timed(fit)
 
     def _solve_on(self, rows: Array, costs: Costs, tolerance: float) -> Fit:
@@ -133,3 +151,11 @@ class NativeBackend:
         return (
             replace(fit, status="time_limit") if fit.status != "optimal" and self._settings.expired else fit
         )
+
+
+def _is_too_slow(gaps: list[float], wanted: float, batches_left: float) -> bool:
+    """Whether the gap, at its best rate so far, would need more than twice the batches that are left."""
+    if len(gaps) < 3 or not gaps[0] > 0:
+        return False
+    rate = (max(min(gaps), 0) / gaps[0]) ** (1 / (len(gaps) - 1))
+    return min(gaps) * rate ** (2 * batches_left) > wanted

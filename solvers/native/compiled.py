@@ -18,6 +18,8 @@ compile_loop = compiler(nogil=True, **OPTIONS)
 _LONGEST_RUN = 64
 _RUN_STIFFNESS = 1.5
 _MOST_VISITS = 4
+_HARD_COST = 3.0  # times the objective. A row that costs more is as good as a constraint.
+_REVISITED_GAP = 0.1  # of the last sweep's
 
 
 class RowCosts(NamedTuple):
@@ -126,6 +128,16 @@ def plan_runs(costs: RowCosts, diagonal: Array, beta: Array) -> Array:
 
 
 @compile_loop
+def _support_runs(beta: Array) -> Array:
+    runs, count = np.empty((len(beta), 3), np.uint32), 0
+    for i in range(len(beta)):
+        if beta[i] != 0:
+            runs[count, 0], runs[count, 1], runs[count, 2] = i, i + 1, 1
+            count += 1
+    return runs[:count]
+
+
+@compile_loop
 def ascend(
     rows: Rows,
     diagonal: Array,
@@ -139,11 +151,17 @@ def ascend(
     tolerance: float,
     most_sweeps: int,
     seed: int,
+    last_objective: float,
+    most_revisits: int,
 ) -> tuple[int, float, float]:
     """Sweeps of dual coordinate ascent, which update ``beta`` and ``total`` in place.
 
     Returns the sweeps made, and estimates of the objective and of the duality gap that cost no extra pass.
-    ``scores`` receives the scores that the rows had when they were last visited.
+    ``scores`` receives the scores that the rows had when they were last visited. Where few rows
+    have a dual variable, up to ``most_revisits`` passes over those alone come between two sweeps.
+
+    The estimates cap the cost of a row's unsettled margin by the objective, at first ``last_objective``. A
+    hard margin would otherwise look far from solved, though a slightly longer model meets it.
     """
     has_limits = len(limits.coupling) > 0
     free_mean = 0.0
@@ -151,8 +169,9 @@ def ascend(
         free_mean += limits.coupling[i] * beta[i]
     bias, state = total[-1], np.uint64(seed)
     sweeps, objective, gap = 0, 0.0, np.inf
-    while sweeps < most_sweeps and not gap <= tolerance * objective:
-        sweeps, objective, gap = sweeps + 1, constant, 0.0
+    all_runs, revisits, enough = runs, 0, 0.0
+    while True:
+        objective, gap, hard_cost = constant, 0.0, _HARD_COST * last_objective
         for last in range(len(runs) - 1, 0, -1):
             # Knuth's congruential generator: NumPy's would cost more than a short row does.
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -174,14 +193,28 @@ def ascend(
                 loss = row_loss(plus, minus, costs.squared, f)
                 objective += weight * (loss + (tilt + (pull - tilt) / 2) * f)
                 if step != 0:
-                    gap += weight * (
-                        loss - row_loss(plus, minus, costs.squared, f + q * step) - pull * q * step
-                    )
+                    fall = loss - row_loss(plus, minus, costs.squared, f + q * step)
+                    if 0 < hard_cost < plus + minus and fall > 0:
+                        excused = (1 - hard_cost / (plus + minus)) * max(fall - pull * q * step, 0.0)
+                        objective, fall = objective - weight * excused, fall - excused
+                    gap += weight * (fall - pull * q * step)
                     beta[i] = pull - tilt
                     bias += step
                     add_row(rows, i, step, total)
                     if has_limits:
                         free_mean += step * limits.coupling[i]
+        if revisits:
+            revisits = 0 if gap <= enough else revisits - 1
+        else:
+            sweeps, last_objective = sweeps + 1, objective
+            if sweeps >= most_sweeps or gap <= tolerance * objective:
+                break
+            if most_revisits:
+                runs, enough = _support_runs(beta), max(_REVISITED_GAP * gap, tolerance * objective / 2)
+                revisits = (
+                    min(len(beta) // (len(runs) + 1) - 1, most_revisits) if len(runs) < len(beta) else 0
+                )
+        runs = runs if revisits else all_runs
     total[-1] = bias
     for i in range(len(scores)):
         scores[i] += bias

@@ -4,16 +4,16 @@ The squared hinge is minimized as it is. The hinge is smoothed around the curren
 updated: the method of multipliers.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import brentq
 
 from semicvx.formulations.arguments import Array
 
 from ..subproblem import Fit
 from . import compiled
 from .compiled import RowCosts
+from .line_search import step_length
 from .task import Task
 
 MOST_STEPS = 1000
@@ -80,17 +80,3 @@ def _direction(task: Task, residual: Array, curvature: Array, scores: Array) -> 
     weights = task.mean_row.weights
     multiplier = task.shortfall(weights @ (scores + change)) / (weights @ response_scores)
     return direction + multiplier * response, change + multiplier * response_scores
-
-
-def step_length(
-    pulls: Callable[[Array], tuple], scores: Array, change: Array, along: float, curve: float
-) -> float:
-    """The best length up to 1, where the model terms have the slope ``along + length * curve``."""
-
-    def slope(length: float) -> float:
-        return along + length * curve - pulls(scores + length * change)[0] @ change
-
-    first = slope(0.0)
-    if not first < 0:
-        return 0.0
-    return 1.0 if slope(1.0) <= -1e-6 * first else brentq(slope, 0, 1, xtol=1e-14, rtol=1e-3, disp=False)

@@ -29,6 +29,7 @@ _CG_TOLERANCE = 1e-3
 # Rough costs, in units of one matrix entry of a sweep.
 _ROW_OVERHEAD = 30
 _BLAS_FLOP = 1 / 16
+_GATHER = 20
 _NEWTON_OVERHEAD = 3e5
 
 
@@ -87,7 +88,8 @@ class Space(ABC):
         """The map from a model r to the model x with ``x + model(curvature * scores(x)) = r``."""
 
     @abstractmethod
-    def sweeps_per_newton_step(self) -> float: ...
+    def sweeps_per_newton_step(self, n_active: int) -> float:
+        """About what a step costs, when so many rows have a dual variable."""
 
     @abstractmethod
     def take(self, rows: Array) -> "Space": ...
@@ -161,11 +163,11 @@ class LinearSpace(Space):
     def _chunks(self, rows: Array, entries_per_row: int) -> list[Array]:
         return np.array_split(rows, len(rows) * entries_per_row // _CHUNK_ENTRIES + 1)
 
-    def sweeps_per_newton_step(self) -> float:
+    def sweeps_per_newton_step(self, n_active: int) -> float:
         if self.width > WIDEST_FACTORIZED:
             return _CG_STEPS / 2
-        step = _BLAS_FLOP * self.width**2 * (self.n + self.width / 3) + _NEWTON_OVERHEAD
-        return 5 + step / (2 * self.matrix.size + _ROW_OVERHEAD * self.n)
+        step = _BLAS_FLOP * self.width**2 * (n_active + self.width / 3) + _NEWTON_OVERHEAD
+        return 2 + step / (2 * self.matrix.size + _ROW_OVERHEAD * self.n)
 
     def take(self, rows: Array) -> Space:
         return LinearSpace(self.matrix[rows])
@@ -212,8 +214,9 @@ class KernelSpace(Space):
 
         return solve
 
-    def sweeps_per_newton_step(self) -> float:
-        return 5 + (_BLAS_FLOP * self.n**3 / 3 + _NEWTON_OVERHEAD) / (self.n * (self.n / 4 + _ROW_OVERHEAD))
+    def sweeps_per_newton_step(self, n_active: int) -> float:
+        step = _BLAS_FLOP * n_active**3 / 3 + _GATHER * n_active**2 + _NEWTON_OVERHEAD
+        return 5 + step / (self.n * (n_active / 2 + _ROW_OVERHEAD))
 
     def take(self, rows: Array) -> Space:
         return KernelSpace(self.matrix[np.ix_(rows, rows)])

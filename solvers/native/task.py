@@ -10,6 +10,7 @@ from ..result import Status
 from ..subproblem import Fit
 from . import compiled
 from .compiled import MeanLimits, RowCosts
+from .line_search import step_length
 from .space import Space
 
 _ROUNDING = 1e-6
@@ -67,7 +68,15 @@ class Task:
     def certify_dual(self, beta: Array, total: Array, tolerance: float) -> Fit:
         """`certify` with the model that the dual point itself gives."""
         model, scores = self.feasible(self.space.model(beta, total), self.space.read_scores(total))
-        return self.certify(beta, total, model, scores, tolerance)
+        fit = self.certify(beta, total, model, scores, tolerance)
+        if fit.status == "optimal" or self.mean_row is not None:
+            return fit
+        # Under a hard margin, a slight shortfall costs much more than the longer model that makes it up.
+        squared_norm, no_widths = self.space.inner(model, model, scores), np.zeros(len(beta))
+        stretch = 1 + step_length(
+            lambda at: compiled.pulls(self.costs, at, no_widths), scores, scores, squared_norm, squared_norm
+        )
+        return self.certify(beta, total, stretch * model, stretch * scores, tolerance)
 
     def certify(self, beta: Array, total: Array, model: Array, scores: Array, tolerance: float) -> Fit:
         """The primal objective at a feasible model, and the dual objective at a feasible ``beta``."""
