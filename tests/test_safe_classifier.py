@@ -7,17 +7,18 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from joblib import parallel_config
+from scipy.linalg import orth
 from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from semicvx import NoUnlabeledRowsWarning, SafeClassifier, TooLargeError, hide_labels
 from semicvx.formulations import read_labels
-from semicvx.safe import classifier
+from semicvx.safe import classifier, ridge
 from semicvx.safe.evidence import supported_blends
 from semicvx.safe.opinions import Lesson
-from semicvx.safe.ridge import Columns, fit_ridge
 
 METRICS = ["accuracy", "f1", "auc", "top_k"]
 pytestmark = pytest.mark.filterwarnings(
@@ -129,18 +130,27 @@ def test_held_out_scores_see_no_held_out_label():
     assert max(report.baseline_held_out, *report.held_out.values()) < 0.65
 
 
-def test_leave_one_out_scores_equal_refits():
+def test_the_choice_of_centres_gives_no_label_away(monkeypatch):
+    """With more labels than centres, the rare class's rows are all centres."""
+    monkeypatch.setattr(ridge, "MOST_CENTRES", 100)
     rng = np.random.default_rng(0)
-    X, codes = rng.normal(size=(50, 3)), np.arange(12) % 3
-    lesson, L = Lesson(read_labels(np.r_[codes, np.full(38, np.nan)]), 0), X[:12]
-    held_out = fit_ridge(lesson, Columns(L @ L.T, L @ L.T, X[12:] @ L.T), 0.5)[1]
-    penalty = 0.5 * L.var(axis=0, ddof=1).sum()
+    X, y = rng.normal(size=(500, 60)), np.r_[rng.random(350) < 0.15, np.full(150, np.nan)]
+    scores = SafeClassifier("auc").fit(X, y).report_.held_out.values()
+    assert 0.33 < min(scores) < max(scores) < 0.67
+
+
+@pytest.mark.parametrize("centres", [np.arange(12), np.array([0, 3, 4, 7, 11])])
+@pytest.mark.parametrize("n_features", [3, 30])
+def test_leave_one_out_scores_equal_refits_without_the_row_and_its_centre(centres, n_features):
+    rng = np.random.default_rng(0)
+    X, codes = rng.normal(size=(50, n_features)), np.arange(12) % 3
+    lesson, K = Lesson(read_labels(np.r_[codes, np.full(38, np.nan)]), 0), X @ X[centres].T
+    held_out = ridge.fit_ridge(lesson, ridge.Columns(centres, K[:12], K[12:]), 0.5)[1]
+    penalty = 0.5 * (X[:12] @ orth(X[centres].T)).var(axis=0, ddof=1).sum()
     for row in range(12):
-        rest, targets = np.delete(L, row, axis=0), np.eye(3)[np.delete(codes, row)]
-        rest = rest - rest.mean(axis=0)
-        scores = (X - X[12:].mean(axis=0)) @ np.linalg.solve(
-            rest.T @ rest + penalty * np.eye(3), rest.T @ targets
-        )
+        features, rest = X @ orth(X[centres[centres != row]].T), np.delete(np.arange(12), row)
+        scores = Ridge(penalty).fit(features[rest], np.eye(3)[codes[rest]]).predict(features)
+        scores -= scores[12:].mean(axis=0)
         np.testing.assert_allclose(held_out.scores[row], scores[row] / scores[12:].std(), atol=1e-4)
 
 

@@ -4,13 +4,13 @@ Kernels that the unlabeled rows shape, such as those of principal components and
 semi-supervised.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
 
 from ..formulations.arguments import Array
-from ..formulations.features import Kernel
 from ..graph_extension import GraphExtension
 from ..model_selection import sample_labeled
 from .diffusion import diffuse
@@ -28,7 +28,7 @@ _JITTER = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """A kernel between some labeled rows, the centres, and three sets of rows."""
+    """A kernel between two sets of rows and the ``centres``, which are positions in the labeled rows."""
 
     centres: Array
     labeled: Array
@@ -40,7 +40,7 @@ def fit_ridge(lesson: Lesson, columns: Columns, ridge: float | None = None) -> t
     labeled = lesson.labels.labeled
     origin, targets = columns.labeled.mean(axis=0), lesson.one_hot(labeled)
     targets -= targets.mean(axis=0)
-    variances, basis = _principal_features(columns.centres, columns.labeled - origin)
+    variances, basis = _principal_features(columns.labeled[columns.centres], columns.labeled - origin)
     features, reference = (columns.labeled - origin) @ basis, (columns.reference - origin) @ basis
     moments = features.T @ targets
     ridge = ridge or _most_probable_ridge(variances, moments, targets)
@@ -51,21 +51,44 @@ def fit_ridge(lesson: Lesson, columns: Columns, ridge: float | None = None) -> t
     residuals = (targets - features @ weights) / np.maximum(slack, _JITTER)[:, None]
     centre = reference.mean(axis=0)
     features, reference = features - centre, reference - centre
-    scores = features @ weights - np.einsum("ij,ij->i", features, influence)[:, None] * residuals
     covariance = reference.T @ reference / len(reference)
-    spread = (
-        np.einsum("ik,ik", weights, covariance @ weights)
-        - 2 * np.einsum("ik,ik->i", influence @ (covariance @ weights), residuals)
-        + np.einsum("ij,ij->i", influence @ covariance, influence) * np.square(residuals).sum(axis=1)
-    )
-    scale = np.sqrt(np.maximum(spread / lesson.n_classes, np.finfo(float).tiny))
-    return basis @ weights, HeldOut(labeled, scores / scale[:, None])
+    scores = _standardized(features, weights, covariance, [(influence, residuals)])
+
+    # Centres are chosen by class, so being one would give a row's label away. A second step takes its own
+    # coefficient to zero. That is so already if all rows are centres.
+    if len(own := columns.centres) < len(labeled):
+        influence, residuals = influence[own], residuals[own]
+        overlap, release = _dots(influence, basis), basis / (variances + ridge)
+        release += influence * overlap / np.maximum(slack[own], _JITTER)[:, None]
+        excess = (basis @ weights - overlap * residuals) / _dots(release, basis)
+        scores[own] = _standardized(
+            features[own], weights, covariance, [(influence, residuals), (release, excess)]
+        )
+    return basis @ weights, HeldOut(labeled, scores)
+
+
+def _standardized(
+    features: Array, weights: Array, covariance: Array, steps: list[tuple[Array, Array]]
+) -> Array:
+    """Row i's scores over their spread, under ``weights`` less each step's outer product of its rows i."""
+    scores, spread = features @ weights, np.einsum("ik,ik", weights, covariance @ weights)
+    for directions, amounts in steps:
+        scores -= _dots(features, directions) * amounts
+        shifts = directions @ covariance
+        spread = spread - 2 * _dots(shifts @ weights, amounts)
+        spread += sum(_dots(shifts, others) * _dots(amounts, theirs) for others, theirs in steps)
+    return scores / np.sqrt(np.maximum(spread / weights.shape[1], np.finfo(float).tiny))
+
+
+def _dots(left: Array, right: Array) -> Array:
+    return np.einsum("ij,ij->i", left, right)[:, None]
 
 
 def kernel_ridge(lesson: Lesson, space: Space, width: float | None, ridge: float | None) -> list[object]:
     """With an RBF kernel of this ``width``, or with the linear one."""
     kernel, centres = LINEAR if width is None else space.rbf(width), _centres(lesson, MOST_CENTRES)
-    coefficients, held_out = fit_ridge(lesson, _columns(lesson, space, kernel, centres), ridge)
+    columns = _columns(lesson, centres, lambda rows: kernel(space.rows[rows], space.rows[centres]))
+    coefficients, held_out = fit_ridge(lesson, columns, ridge)
     model: Model = Expansion(kernel, space.rows[centres], coefficients)
     if width is None:
         model = Linear(space.rows[centres].T @ coefficients)
@@ -80,10 +103,8 @@ def graph_ridge(lesson: Lesson, space: Space, n_neighbors: int, with_rbf: bool =
     if with_rbf:
         direct = space.rbf()(space.rows, space.rows[centres])
         similarity = similarity / _variance(similarity[centres]) + direct / _variance(direct[centres])
-    parts = (
-        similarity[rows].astype(np.float64) for rows in (centres, lesson.labels.labeled, lesson.reference)
-    )
-    coefficients, held_out = fit_ridge(lesson, Columns(*parts))
+    columns = _columns(lesson, centres, lambda rows: similarity[rows].astype(np.float64))
+    coefficients, held_out = fit_ridge(lesson, columns)
     scores = similarity @ coefficients.astype(similarity.dtype)
     return [held_out, Opinion.of(lesson, space, scores, GraphExtension(space.rows, scores, n_neighbors))]
 
@@ -92,15 +113,14 @@ def _centres(lesson: Lesson, most: int) -> Array:
     return sample_labeled(lesson.labels, most, lesson.seed, per_class=True)
 
 
-def _columns(lesson: Lesson, space: Space, kernel: Kernel, centres: Array) -> Columns:
+def _columns(lesson: Lesson, centres: Array, kernel_of: Callable[[Array], Array]) -> Columns:
     def against(rows: Array) -> Array:
-        batches = np.array_split(rows, len(rows) // _ROWS_PER_BATCH + 1)
-        return np.vstack([kernel(space.rows[batch], space.rows[centres]) for batch in batches])
+        return np.vstack(
+            [kernel_of(batch) for batch in np.array_split(rows, len(rows) // _ROWS_PER_BATCH + 1)]
+        )
 
-    labeled = against(lesson.labels.labeled)
-    return Columns(
-        labeled[np.searchsorted(lesson.labels.labeled, centres)], labeled, against(lesson.reference)
-    )
+    labeled = lesson.labels.labeled
+    return Columns(np.searchsorted(labeled, centres), against(labeled), against(lesson.reference))
 
 
 def _principal_features(gram: Array, labeled: Array) -> tuple[Array, Array]:
