@@ -13,7 +13,7 @@ from .settings import Settings
 from .switching import switched_labels
 
 # Mixed-integer solvers accept a bit that is about 1e-6 from whole, and big-M multiplies that error.
-_INTEGRALITY_ERROR = 1e-4
+INTEGRALITY_ERROR = 1e-4
 
 
 def solve_mixed_integer(program: Program, settings: Settings) -> Result:
@@ -31,6 +31,6 @@ def solve_mixed_integer(program: Program, settings: Settings) -> Result:
     result = search.result(y, fit, "inaccurate" if claimed.status == "optimal" else claimed.status)
     if claimed.bound is None or result.value is None or result.status == "optimal":
         return result
-    if relative_gap(result.value, claimed.bound) > max(search.tolerance, _INTEGRALITY_ERROR):
+    if relative_gap(result.value, claimed.bound) > max(search.tolerance, INTEGRALITY_ERROR):
         return result
     return replace(result, status="optimal", bound=min(claimed.bound, result.value), certificate="solver")

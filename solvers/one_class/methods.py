@@ -13,6 +13,7 @@ from semicvx.formulations.program import Program
 
 from ..backends import wants_native
 from ..declared_cuts import solve_with_cuts
+from ..mixed_integer import INTEGRALITY_ERROR
 from ..result import NoSolution, Result, relative_gap
 from ..settings import CONVEX_TOLERANCE, Settings
 from .alternating import alternate, terms_at
@@ -21,9 +22,6 @@ from .search import best_solution
 from .sequential import KINDS, MAX_ROUNDS, Solution
 
 EXACT_ROWS = 40
-
-# A mixed-integer solver accepts bits that are 1e-6 from whole, and big-M multiplies that error.
-_INTEGRALITY_ERROR = 1e-4
 
 
 def is_sequential(program: Program, settings: Settings) -> bool:
@@ -98,7 +96,7 @@ def exact(program: Program, settings: Settings, *, max_rounds: int = 1000) -> Re
     best = min(replace(found, value=value, variables=point), local, key=lambda result: result.value or 0.0)
     assert best.value is not None and claimed.value is not None
     bound = min(claimed.value * unit, best.value)
-    allowed = max(settings.tolerance or CONVEX_TOLERANCE, _INTEGRALITY_ERROR)
+    allowed = max(settings.tolerance or CONVEX_TOLERANCE, INTEGRALITY_ERROR)
     is_tight = relative_gap(best.value / unit, bound / unit) <= allowed
     return replace(
         best,
