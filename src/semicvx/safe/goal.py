@@ -9,6 +9,7 @@ from ..formulations import Labels
 from ..formulations.arguments import Array, one_of, whole
 from ..formulations.safety.expected import MEASURES
 from ..formulations.safety.measures import named_measure
+from ..learners import positive_classes
 
 _TITLES = {"accuracy": "accuracy", "f1": "F1", "auc": "AUC"}
 
@@ -30,13 +31,12 @@ class Goal:
                 f'Only binary classification is supported with metric="{metric}", and y has {len(classes)} '
                 'classes. Use metric="accuracy", or label one class against the rest.'
             )
-        if pos_label is not None and pos_label not in classes:
-            raise ValueError(f"pos_label must be one of the classes {classes}, got {pos_label!r}.")
+        named = positive_classes(labels, pos_label)[0]
         if k is not None and metric != "top_k":
             raise ValueError(f'k belongs to metric="top_k", and the metric is {metric!r}.')
         if k is not None and whole("k", k) > u > 0:
             raise ValueError(f"k={k} is more than the {u:,} unlabeled rows.")
-        positive = 1 if pos_label is None or metric == "accuracy" else classes.index(pos_label)
+        positive = 1 if metric == "accuracy" else named
         if metric == "top_k" and k is None:
             k = max(1, round(u * float(np.mean(labels.codes[labels.labeled] == positive))))
         return cls(metric, positive, None if k is None else int(k), u)
