@@ -105,6 +105,9 @@ def batches_of(X: Any, Z: Any, also_read: int = 0) -> Iterator[slice]:
     return gen_batches(X.shape[0], entries // max(Z.shape[0], X.size // max(X.shape[0], 1)) + 1)
 
 
+LINEAR = Kernel("linear")
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """A checked matrix and its kernel. Programs that share one also share its kernel matrix."""
@@ -195,7 +198,7 @@ class LowRankFeatures(Features):
         is_kept = eigenvalues >= _NEGLIGIBLE_EIGENVALUE * eigenvalues[-1]
         whitening = vectors[:, is_kept] / np.sqrt(np.maximum(eigenvalues[is_kept], np.finfo(float).tiny))
         X = exact.kernel.times(exact.X, exact.X[landmarks], whitening)
-        return cls(X, Kernel("linear"), exact, landmarks, whitening)
+        return cls(X, LINEAR, exact, landmarks, whitening)
 
 
 def read_features(

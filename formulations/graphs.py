@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd, row_norms
 
 from .arguments import Array, one_of, whole
 from .errors import TooLargeError
-from .features import read_features, require_finite_norms
+from .features import LINEAR, Features, read_features, require_finite_norms
 from .neighbors import first_copies, has_unit_rows, nearest_rows, with_empty_rows_apart
 
 MOST_TREE_ROWS = 30_000
@@ -130,8 +130,8 @@ def topic_graph(X: Any, n_neighbors: int = 10) -> Graph:
     Neighbours by words often share a few rare words and little else. Topics, the leading singular vectors,
     also join documents that treat one subject in different words.
     """
-    X = read_features(X).X
-    by_words = knn_graph(X, n_neighbors)
+    features = read_features(X)
+    X, by_words = features.X, knn_graph(features, n_neighbors)
     if min(X.shape) <= N_TOPICS:
         return by_words
     topics = randomized_svd(X, N_TOPICS, n_iter=_SVD_STEPS, random_state=0)[2]
@@ -177,11 +177,12 @@ def spanning_tree(X: Any) -> Graph:
 
 
 def read_graph(graph: Any, X: Any, n_neighbors: int = 10) -> Graph:
-    """A graph over the rows of X, from "knn", "topics", "mst", a matrix of similarities or a `Graph`."""
+    """A graph over the rows of a checked X, from "knn", "topics", "mst", a matrix of similarities or a `Graph`."""
     if isinstance(graph, str):
+        features = Features(X, LINEAR)
         if one_of("graph", graph, ("knn", "topics", "mst")) == "mst":
-            return spanning_tree(X)
-        return (knn_graph if graph == "knn" else topic_graph)(X, n_neighbors)
+            return spanning_tree(features)
+        return (knn_graph if graph == "knn" else topic_graph)(features, n_neighbors)
     n = X.shape[0]
     shape = (graph.n_rows,) * 2 if isinstance(graph, Graph) else np.shape(graph)
     if shape != (n, n):

@@ -11,7 +11,7 @@ from .. import formulations
 from ..formulations import Labels, Program
 from ..formulations.arguments import Array, positive
 from ..formulations.entropy.reading import labeled_shares, read_switch
-from ..formulations.features import features_of
+from ..formulations.features import LINEAR, Features
 from ..formulations.graphs import Graph, read_graph
 from ..solvers import solve
 from .defaults import (
@@ -42,7 +42,7 @@ class Declaration:
         model = self.model
         build = partial(
             formulations.maxent,
-            features_of(self.X, "linear", None, 0, 0.0),
+            Features(self.X, LINEAR),
             self.labels,
             graph=self.graph,
             labeled_share=self.share,

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import row_norms
 from ..formulations import Labels, harmonic
 from ..formulations.arguments import Array, one_of
 from ..formulations.entropy.reading import labeled_shares
-from ..formulations.features import require_finite_norms
+from ..formulations.features import LINEAR, Features, require_finite_norms
 from ..formulations.graphs import N_TOPICS, Graph
 from ..formulations.neighbors import has_unit_rows
 from ..solvers import solve
@@ -84,7 +84,8 @@ def with_clusters(shares: Array, X: Any, labels: Labels, graph: Graph, time_limi
     Imposed shares would otherwise split a large cluster. Where classes touch, the harmonic function stays near
     the labeled rows' shares and claims no row.
     """
-    result = solve(harmonic(X, labels, graph=graph), tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)
+    program = harmonic(Features(X, LINEAR), labels, graph=graph)
+    result = solve(program, tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)
     P = result["P"][labels.unlabeled]
     odds = P / labeled_shares(labels)
     floors = np.mean((P > 1 / 2) & (odds > _PLAIN * odds.sum(axis=1, keepdims=True)), axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base import as_baseline, binary_problems, keep_parameters
 from ..formulations.arguments import Array
-from ..formulations.features import Features, Kernel
+from ..formulations.features import LINEAR, Features, Kernel
 from ..formulations.safety.measures import border
 from ..solvers.native.backend import NativeBackend
 from ..solvers.native.space import space_of
@@ -16,7 +16,6 @@ from ..solvers.subproblem import Costs
 from ..svm import SVM
 from .opinions import Lesson, by_class
 from .reading import MetricClassifier, Task
-from .spaces import LINEAR
 from .views import Placed
 
 MOST_LABELS_FOR_RBF = 6000

@@ -11,11 +11,12 @@ import numpy as np
 import scipy.linalg
 
 from ..formulations.arguments import Array
+from ..formulations.features import LINEAR
 from ..graph_extension import GraphExtension
 from ..model_selection import sample_labeled
 from .diffusion import diffuse
 from .opinions import Expansion, HeldOut, Lesson, Linear, Model, Opinion
-from .spaces import LINEAR, Space
+from .spaces import Space
 
 MOST_CENTRES = 400
 _FEWEST_CENTRES, _GRAPH_ENTRIES = 100, 10**7

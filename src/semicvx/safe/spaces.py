@@ -9,11 +9,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ..formulations.arguments import Array
-from ..formulations.features import Features, Kernel
+from ..formulations.features import LINEAR, Features, Kernel
 from ..formulations.graphs import Graph, knn_graphs
 from .views import Placed, spread
 
-LINEAR = Kernel("linear")
 RBF_WIDTH = 0.75  # gamma, for rows whose variances sum to one
 
 
