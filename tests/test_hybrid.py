@@ -195,6 +195,37 @@ def test_a_model_that_runs_away_gets_no_bound():
     assert solve(program.with_term("margin", -1e4 * program["w"][0])).status == "unbounded"
 
 
+def test_without_the_margin_a_distant_optimum_is_not_missed(monkeypatch):
+    """The signal is in the tiny difference of two columns, so the best weights are huge."""
+    monkeypatch.setattr(ProximalNewton, "patience", 20)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 4))
+    y = np.sign(X[:, 1] + X[:, 2] + rng.normal(size=600) / 2)
+    optimum = solve(formulations.svm(X, y).without("margin"), backend="cvxpy").value
+    X[:, 1] = X[:, 0] + 1e-7 * X[:, 1]
+    result = solve(formulations.svm(X, y).without("margin"), tolerance=1e-3)
+    assert result.bound is None or result.bound <= 1.001 * optimum
+    assert result.status != "optimal" or result.value <= 1.002 * optimum
+
+
+def test_the_one_norm_svm_on_one_hot_columns_stays_hybrid():
+    rng = np.random.default_rng(1)
+    X = np.eye(6)[rng.integers(6, size=(800, 10))].reshape(800, -1) / 3
+    program = formulations.svm(X, np.sign(X @ rng.normal(size=60) + rng.normal(size=800)), loss="hinge")
+    program = program.with_term("margin", cp.norm1(program["w"]))
+    result, optimum = solve(program, tolerance=1e-3), solve(program, backend="cvxpy").value
+    assert (result.backend, result.status) == ("hybrid", "optimal")
+    assert result.bound <= optimum * (1 + 1e-6) and result.value <= optimum * 1.001
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e6])
+def test_the_sweeps_meet_a_limit_in_any_unit(unit):
+    X, truth, _ = blobs(0, 20, 40, width=320)
+    program = formulations.svm(X / 18, truth)
+    result = solve(program.with_constraint("cap", unit * cp.mean(program["f"][truth > 0]) <= 0))
+    assert (result.certificate, result["f"][truth > 0].mean()) == ("verified", pytest.approx(0, abs=1e-4))
+
+
 def test_what_a_method_cannot_finish_goes_whole_to_cvxpy(monkeypatch):
     monkeypatch.setattr(ProximalNewton, "patience", 1)
     program = edited(formulations.svm(*blobs(0, 400, 1, width=12)[::2]), ["L1"])

@@ -5,6 +5,7 @@ A loss other than the squared hinge is smoothed around the last dual point, as i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -27,9 +28,8 @@ _ROWS_PER_UNKNOWN = 2
 _MOST_ITERATIVE_READINGS = 50  # each takes a run of conjugate gradients in every step
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-12
 _NOISE = 1e-9  # of the objective, in a master's solution
-# Without the margin, a dual residual is charged as if the optimum were this many times as long as the model.
-_REACH = 100.0
-_NEARLY_BALANCED = 1e-3
+# Without the margin, only a feasible dual point gives a bound. This is finer than Clarabel's own test of that.
+_DUAL_FEASIBILITY = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,11 @@ class ProximalNewton:
         self._structure, self._space = structure, space_of(structure.model.features)
         self._pulls = RowModel(structure.loss)
         self._masters: dict[tuple[float, float] | None, Master] = {}
+
+    @cached_property
+    def _column_norms(self) -> Array:
+        assert isinstance(self._space, LinearSpace)
+        return np.sqrt(self._space.hessian(np.ones(self._space.n)).diagonal())
 
     def _master(self, mean_score: tuple[float, float] | None) -> Master:
         if mean_score not in self._masters:
@@ -110,7 +115,9 @@ class ProximalNewton:
             model, scores = model + length * direction, scores + length * change
             price = step.price if length == 1 else price + length * (step.price - price)
             damping = max(damping / 10, _LEAST_DAMPING) if length > 0.5 else damping * 10 ** (length < 0.1)
-            is_settled = length == 0 or (length > 0.5 and mismatch <= due_to_smoothing)
+            # Without the margin, the dual point is feasible only where the smoothed problem is solved.
+            is_solved = (length > 0.5 and mismatch <= due_to_smoothing) if margin else fit.bound > -np.inf
+            is_settled = length == 0 or is_solved
             if is_settled and due_to_smoothing > noise:
                 smoothing.recentre(pulls(scores).beta, due_to_smoothing)
             elif length == 0 and margin:
@@ -131,9 +138,9 @@ class ProximalNewton:
             seen = residual if isinstance(space, LinearSpace) else space.scores(residual)
             imbalance = space.inner(residual, residual, seen) / 2
         else:
-            imbalance = _REACH * float(np.abs(residual) @ (np.abs(step.model) + np.abs(step.model).mean()))
-            if imbalance > _NEARLY_BALANCED * abs(terms + losses):  # the optimum may be anywhere, or nowhere
-                imbalance = np.inf
+            allowed = _DUAL_FEASIBILITY * self._column_norms * np.linalg.norm(pulls.beta)
+            is_feasible = (np.abs(residual) <= allowed).all()  # or the optimum may be anywhere, or nowhere
+            imbalance = float(np.abs(residual) @ np.abs(step.model)) if is_feasible else np.inf
         variables = {**step.variables, **space.variables(step.model), "f": scores}
         point = Point(variables, terms, _Warm(step, pulls.beta, costs.mean_score))
         bound = terms + losses - due_to_smoothing - imbalance

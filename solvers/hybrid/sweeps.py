@@ -29,6 +29,7 @@ _UPDATES_PER_SWEEP = 8
 _MOST_SETTLING_STEPS = 100
 _HALVINGS = 40
 _FEASIBILITY = 1e-8
+_SMALLEST_UNIT = 1e-6  # of a limit, or one whose entries cancel would have its rounding enforced
 _RIDGE = 1e-9  # limits may follow from each other
 
 
@@ -130,7 +131,9 @@ class _Limits:
     ) -> None:
         self._edits, self._shrinkage = edits, shrinkage
         self.rows, self.ends, self.caps, self.multipliers = rows, ends, caps, np.zeros(len(ends))
-        self._ridges = _RIDGE * np.einsum("ij,ij->i", rows, rows) + 1e-30
+        squares = np.einsum("ij,ij->i", rows, rows)
+        self._ridges = _RIDGE * squares + 1e-30
+        self._allowed = _FEASIBILITY * np.maximum(np.abs(ends), np.sqrt(squares).clip(_SMALLEST_UNIT, 1))
 
     def floor(self, total: Array, multipliers: Array) -> tuple[float, Array]:
         """The Lagrangian's least value over the model, without the rows' part, and the model that has it."""
@@ -145,8 +148,7 @@ class _Limits:
             return False
         model, slopes = compiled.shrunk(self._shrinkage, total)
         excess, old = self.rows @ model - self.ends, self.multipliers
-        allowed = _FEASIBILITY * np.maximum(np.abs(self.ends), 1)
-        rounding = 1e-12 * max(old.max(), 1)
+        allowed, rounding = self._allowed, 1e-12 * max(old.max(), 1)
         # One that rests on its end is left out, or its rounding would hide the others' gain.
         free = np.flatnonzero(
             (np.where(excess > 0, self.caps - old, old) > rounding) | (np.abs(excess) <= allowed)
