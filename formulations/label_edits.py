@@ -14,6 +14,8 @@ from .linear_maps import linear_map
 from .program import Part
 
 FEASIBILITY = 1e-7
+_ROUNDING = 1e-12
+_BIG_M = 100  # times the most by which a labeling can break the limit
 _EQUALITIES = ("Equality", "Zero")
 _LINEAR_CONSTRAINTS = (*_EQUALITIES, "Inequality", "NonNeg")
 
@@ -69,10 +71,11 @@ def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
     named = [(name, tree) for name, part in parts.items() if name not in terms for tree in part.trees]
     prices, constants = linear_map(list(terms.values()), [y])
     rows, offsets = linear_map([-t.expr if isinstance(t, cp.NonNeg) else t.expr for _, t in named], [y])
+    is_equality = np.repeat([type(t).__name__ in _EQUALITIES for _, t in named], [t.size for _, t in named])
+    rows, offsets = _without_big_m(rows, offsets, is_equality)
     lengths = np.diff(rows.indptr)
     sizes = np.where(lengths, abs(rows).max(axis=1).toarray().ravel(), 1.0)
     rows.data /= np.repeat(sizes, lengths)
-    is_equality = np.repeat([type(t).__name__ in _EQUALITIES for _, t in named], [t.size for _, t in named])
     return LabelEdits(
         names=tuple(parts),
         term_names=tuple(terms),
@@ -84,6 +87,20 @@ def read_label_edits(parts: Mapping[str, Part], y: cp.Variable) -> LabelEdits:
         price=prices.sum(axis=0),
         offset=float(constants.sum()),
     )
+
+
+def _without_big_m(rows: Any, offsets: Array, is_equality: Array) -> tuple[Any, Array]:
+    """``rows @ y + offsets <= 0`` for the same labelings, less the huge weights that would drown the others.
+
+    A label that can meet the limit alone does so with any weight above half of the largest excess.
+    """
+    reach, cut = abs(rows).sum(axis=1), rows.copy()
+    excess = reach * (1 - 4 * np.finfo(float).eps) + offsets
+    can_break = (excess > _ROUNDING * reach) & (is_equality == 0)
+    caps = np.repeat(np.where(can_break, excess, np.inf), np.diff(rows.indptr))
+    cut.data = np.where(np.abs(rows.data) > _BIG_M * caps, np.copysign(caps, rows.data), rows.data)
+    left = abs(cut).sum(axis=1)
+    return cut, np.where(left < reach, excess - left, offsets)
 
 
 def _is_linear(tree: Any) -> bool:

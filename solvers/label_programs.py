@@ -20,6 +20,7 @@ _MOST_NODES = 5000
 _INFEASIBLE = 2
 _NEAREST_ROWS = 30
 _LOOSENING = 1e-4
+_GAIN_SCALE = 1e4  # HiGHS perturbs costs, and takes thousands of steps to undo that on small ones
 
 
 def no_labeling(structure: Structure) -> NoSolution:
@@ -122,14 +123,16 @@ def _relaxed(gains: Array, rows: Any, lower: Array, upper: Array) -> tuple[Array
     """The z in [-1, 1] that maximizes ``gains @ z`` within the limits, and their multipliers."""
     m, k = len(gains), len(lower)
     solution = linprog(
-        np.append(-gains, np.zeros(k)),
+        np.append(-_GAIN_SCALE * gains, np.zeros(k)),
         A_eq=sp.hstack([rows, -sp.eye_array(k)]),
         b_eq=np.zeros(k),
         bounds=np.column_stack([np.append(-np.ones(m), lower), np.append(np.ones(m), upper)]),
         method="highs-ds",
         options={"presolve": False},
     )
-    return None if solution.status == _INFEASIBLE else (solution.x[:m], 0.0 - solution.eqlin.marginals)
+    if solution.status == _INFEASIBLE:
+        return None
+    return solution.x[:m], 0.0 - solution.eqlin.marginals / _GAIN_SCALE
 
 
 def _names(structure: Structure) -> str:

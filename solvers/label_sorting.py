@@ -9,8 +9,35 @@ import numpy as np
 
 from semicvx.formulations.admissible import Admissible
 from semicvx.formulations.arguments import Array
+from semicvx.formulations.label_edits import FEASIBILITY
 
 _MOST_SHARINGS = 6
+_PRICES_TRIED = 16
+
+
+def sort_within_limits(admissible: Admissible, preference: Array, slack: float) -> Array | None:
+    """An admissible labeling with ``preference @ y`` within ``slack`` of the best. None if sorting finds none.
+
+    The limit that sorting breaks most gets a price, by bisection. A labeling that is sorted at that price and
+    meets the limit falls short of the best by at most the price of the room that it leaves.
+    """
+    y = sort_with_links(admissible, preference, slack)
+    if y is None or admissible.meets_limits(y):
+        return y
+    sums = admissible.rows @ y
+    k = np.maximum(sums - admissible.upper, admissible.lower - sums).argmax()
+    sign, end = (1, admissible.upper[k]) if sums[k] > admissible.upper[k] else (-1, -admissible.lower[k])
+    row = sign * admissible.rows[[k]].toarray().ravel()
+    found, low, high, price = None, 0.0, np.inf, np.abs(preference).sum() / np.abs(row).sum()
+    for _ in range(_PRICES_TRIED):
+        if (y := sort_with_links(admissible, preference - price * row, slack / 2)) is None:
+            break
+        room = end - row @ y
+        low, high = (price, high) if room < -FEASIBILITY else (low, price)
+        if price * room <= slack / 2 and admissible.meets_limits(y):
+            found = y
+        price = 2 * low if high == np.inf else (low + high) / 2
+    return found
 
 
 def sort_with_links(admissible: Admissible, preference: Array, slack: float) -> Array | None:

@@ -7,7 +7,7 @@ from semicvx.formulations.losses import Hinge
 from semicvx.formulations.structure import Structure
 
 from .label_programs import by_integer_program, no_labeling
-from .label_sorting import sort_with_links
+from .label_sorting import sort_within_limits
 from .settings import Settings
 
 _ACCURACY = 1e-6
@@ -47,10 +47,8 @@ def preferred_labeling(
     admissible, slack = structure.admissible, accuracy * np.abs(preference).sum()
     if admissible.is_empty:
         raise no_labeling(structure)
-    y = sort_with_links(admissible, preference, slack)
-    if y is not None and admissible.meets_limits(y):
-        return y
-    return by_integer_program(structure, preference, slack, settings)
+    y = sort_within_limits(admissible, preference, slack)
+    return by_integer_program(structure, preference, slack, settings) if y is None else y
 
 
 def sorted_labeling(structure: Structure, preference: Array) -> Array:

@@ -13,6 +13,8 @@ from sklearn.model_selection import GridSearchCV
 from semicvx import TSVM, EditError, SemiSupervisedKFold, formulations, solve
 from semicvx.formulations.linear_maps import linear_map
 from semicvx.formulations.structure import read_structure
+from semicvx.solvers.label_programs import by_integer_program
+from semicvx.solvers.label_sorting import sort_within_limits
 from semicvx.solvers.labelings import preferred_labeling
 from semicvx.solvers.settings import Settings
 
@@ -296,3 +298,30 @@ def test_affine_expressions_are_read_as_cvxpy_evaluates_them(affine):
     x, z = cp.Variable(6, value=np.random.default_rng(0).normal(size=6)), cp.Variable(value=0.7)
     matrix, offsets = linear_map([affine(x, z)], [x, z])
     np.testing.assert_allclose(matrix @ np.append(x.value, z.value) + offsets, affine(x, z).value, atol=1e-12)
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_one_weighted_sum_is_met_by_sorting_at_a_price(seed):
+    rng, (rows, _, y) = np.random.default_rng(seed), blobs(0, 10, 3000)
+    program, weights = formulations.s3vm(rows, y), rng.lognormal(size=3010)
+    preference = rng.normal(size=3010) - rng.choice([-1, 1]) * np.log(weights)
+    total = weights @ program["y"] / weights.sum()
+    structure = read_structure(program.with_constraint("sum", [total >= -0.1, total <= 0.1]))
+    slack = 1e-2 * np.abs(preference).sum()
+    found = sort_within_limits(structure.admissible, preference, slack)
+    best = by_integer_program(structure, preference, 0, Settings())
+    assert abs(weights @ found) <= 0.1 * weights.sum() + 1e-5
+    assert preference @ found >= preference @ best - slack
+
+
+@pytest.mark.parametrize("big", [1e3, 1e7, 1e10])
+@pytest.mark.parametrize("switch", [0, 4])
+def test_a_big_m_does_not_drown_the_rest_of_its_constraint(big, switch):
+    """If a row keeps its label, three others must change theirs."""
+    program = build(positive_fraction=(0, 1))
+    y, free = program["y"], solve(program, "exact")["y"]
+    kept, on = free[5:8] @ y[5:8] / 3, free[switch] * y[switch]
+    wanted = solve(program.with_constraint("if", kept + 1 <= 1 - on), "exact")
+    found = solve(program.with_constraint("if", kept + 1 <= big * (1 - on)), "exact")
+    assert found.value == pytest.approx(wanted.value) and (found["y"] != free).any()
