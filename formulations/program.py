@@ -54,6 +54,11 @@ def constraint(declare: Callable[[], Any], record: object) -> Part:
     return Part("constraint", declare, record)
 
 
+def _divides_by_zero(node: Any) -> bool:
+    is_division = type(node).__name__ == "DivExpression" and isinstance(node.args[1], cp.Constant)
+    return (is_division and not np.all(node.args[1].value)) or any(map(_divides_by_zero, node.args))
+
+
 def assemble(program: "Program") -> cp.Problem:
     """The problem that has the program's parts just as they are declared."""
     total = sum((bind(expression) for expression in program.terms.values()), cp.Constant(0))
@@ -224,6 +229,13 @@ class Program:
         kept = {name for name, part in self.parts.items() if part.record is not None}
         return [f"the edit {name!r}" for name in sorted({*built_in, *self.parts} - kept)]
 
+    def edits_on(self, *variables: str) -> list[str]:
+        """The names of the edits that use any of these variables."""
+        ids = {self[name].id for name in variables if name in self.variables}
+        return [
+            name for name, part in self.parts.items() if part.record is None and ids & part.variable_ids()
+        ]
+
     def latex(self) -> str:
         """The program as a LaTeX ``array``, for use in math mode."""
         return printing.as_latex(self)
@@ -250,6 +262,8 @@ class Program:
                 raise EditError(
                     f"The {part.kind} {name!r} holds NaN or infinity. Fill in or leave out those entries."
                 )
+        if any(map(_divides_by_zero, part.trees)):
+            raise EditError(f"The {part.kind} {name!r} divides by zero, as the mean of an empty group does.")
         return replace(self, parts={**self.parts, name: part})
 
     def _defining_ids(self) -> set[int]:

@@ -96,6 +96,8 @@ def read_structure(program: Program) -> Structure:
     for name, part in program.parts.items():
         if isinstance(part.record, Margin):
             model_parts[name] = part
+        elif part.record is None and not part.trees:  # such as the links of a fold that has none
+            continue
         elif part.record is None and part.variable_ids().isdisjoint(label_ids):
             _require_continuous(name, part)
             model_parts[name] = part

@@ -84,13 +84,28 @@ def apply_edit(
     rows: Any = slice(None),
 ) -> Program:
     """An estimator's ``edit``, with the entries of ``side_info`` for the program's ``rows`` among its data."""
+    if edit is not None and not callable(edit):
+        raise EditError(
+            f"edit must be one function from program to program, got {type(edit).__name__}. For example: "
+            "edit=lambda program: program.with_constraint(name, ...)."
+        )
     if side_info is not None:
         if edit is None:
             raise ValueError("side_info is only read by an edit. Pass edit=, or leave side_info out.")
-        if len(side_info) != n_rows:
-            raise ValueError(f"side_info has {len(side_info)} entries; give one for each row of X.")
-        program = program.with_data(side_info=np.asarray(side_info)[rows])
-    edited = program if edit is None else edit(program)
+        entries = np.asarray(side_info)
+        if entries.ndim == 0:
+            raise ValueError(
+                f"side_info must be a dense array with an entry for each row of X, got {type(side_info).__name__}."
+            )
+        if len(entries) != n_rows:
+            raise ValueError(f"side_info has {len(entries)} entries; give one for each row of X.")
+        program = program.with_data(side_info=entries[rows])
+    try:
+        edited = program if edit is None else edit(program)
+    except KeyError as missing:
+        if side_info is None and missing.args == ("side_info",):
+            raise EditError("The edit reads side_info. Pass it as fit(X, y, side_info=...).") from missing
+        raise
     if not isinstance(edited, Program):
         raise EditError(f"edit must return the edited program, got {type(edited).__name__}.")
     return edited

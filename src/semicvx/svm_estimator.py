@@ -16,6 +16,7 @@ from .base import PartlyLabeledMixin, apply_edit, as_decisions, decide, draw_see
 from .formulations import EditError, Labels, Program, read_labels
 from .formulations.arguments import Array
 from .formulations.features import MATRIX_FORMAT, Features, LowRankFeatures, features_of
+from .formulations.records import SVMFamily
 from .formulations.structure import read_structure
 from .jobs import Deadline, run_jobs
 from .solvers import Result
@@ -82,12 +83,27 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         return solver_settings(self) | {"random_state": self._seed()}
 
     def _edited(self, program: Program, labels: Labels, side_info: Any) -> Program:
+        assert isinstance(program.family, SVMFamily)
+        features = program.family.model.features
+        if isinstance(features, LowRankFeatures):  # an edit reads the user's columns, as with any kernel
+            program = replace(program, data={**program.data, "X": features.exact.X})
         edited = apply_edit(self.edit, program, side_info, len(labels.codes))
-        if len(labels.classes) > 2 and (on_labels := read_structure(edited).label_edits):
+        if self.edit is None:
+            return edited
+        if type(edited.family) is not type(program.family) or edited["f"].shape != program["f"].shape:
+            raise EditError(f"edit must return an edited {program.title!r}, got {edited.title!r}.")
+        if isinstance(features, LowRankFeatures) and (on_weights := edited.edits_on("w")):
             raise EditError(
-                f"{', '.join(map(repr, on_labels.names))} edits the labels, which needs two classes: with "
-                "more, each class has its own program, and their labels are not the final ones."
+                f"{', '.join(map(repr, on_weights))} uses w, which with kernel_rank does not weigh the columns "
+                'of X. Use the scores "f", or the linear kernel.'
             )
+        if len(labels.classes) > 2:
+            is_freed = not read_structure(edited).keeps_given_labels
+            if on_labels := edited.edits_on("y") or ["given labels"] * is_freed:
+                raise EditError(
+                    f"{', '.join(map(repr, on_labels))} edits the labels, which needs two classes: with "
+                    "more, each class has its own program, and their labels are not the final ones."
+                )
         return edited
 
     def _adopt(self, features: Features, labels: Labels, results: Sequence[Result]) -> None:

@@ -22,7 +22,7 @@ from ..base import (
     require_solved,
     solver_settings,
 )
-from ..formulations import Labels, Program, read_labels
+from ..formulations import EditError, Labels, Program, read_labels
 from ..formulations.arguments import Array, whole
 from ..formulations.entropy.dual import dual_of
 from ..formulations.features import MATRIX_FORMAT
@@ -174,6 +174,11 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
             program = apply_edit(self.edit, program, side_info, X.shape[0], rows)
         except KeyError:  # the weights are variables of the dual alone
             program = apply_edit(self.edit, dual_of(program), side_info, X.shape[0], rows)
+        if len(rows) < X.shape[0] and (on_rows := program.edits_on("P", "S")):
+            raise EditError(
+                f"{', '.join(map(repr, on_rows))} is on rows, but the program holds the labeled ones alone. Give "
+                "a graph or a labeled_share below 1, or pass only the labeled rows."
+            )
         self.result_ = result = solve(program, self.method, **settings)
         require_solved([result])
 
@@ -183,7 +188,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.transduction_scores_ = P = P / P.sum(axis=1, keepdims=True)
         self.transduction_ = self.classes_[np.where(labels.codes < 0, P.argmax(axis=1), labels.codes)]
         # The weights alone give P only if nothing else in the program acts on single rows.
-        is_linear = declared.graph is None and self.class_similarity is None and not _edits_rows(program)
+        is_linear = declared.graph is None and self.class_similarity is None and not program.edits_on("P")
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
 
     def _principal_axes(self, X: Any, has_graph: bool) -> Array | None:
@@ -205,11 +210,6 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         if not self._is_semi_supervised:
             why = "without a graph or a labeled_share, the unlabeled rows take no part"
         return change_report(self.n_changed_, n_unlabeled, why)
-
-
-def _edits_rows(program: Program) -> bool:
-    edits = (part for part in program.parts.values() if part.record is None)
-    return program.maximize and any(program["P"].id in part.variable_ids() for part in edits)
 
 
 def _is_fitted(name: str) -> bool:
