@@ -3,10 +3,12 @@
 import numpy as np
 from measure import against, one_gram, peak_megabytes, run_parts, seconds, show
 from real_data import book_set
+from scipy.optimize import linprog
 
 from semicvx import S4VM, formulations, solve
 
 N_ROWS, N_LEARNERS, GAP = 70_000, 10, 1e-4
+RARE = (0.05, 0.01, 0.1)
 
 
 def s4vm(folder):
@@ -43,7 +45,7 @@ def generated_votes(share, least_error, most_error, seed=0):
 
 def umvp(folder):
     rows = []
-    for case in ((0.5, 0.1, 0.15), (0.5, 0.05, 0.4), (0.05, 0.01, 0.1)):
+    for case in ((0.5, 0.1, 0.15), (0.5, 0.05, 0.4), RARE):
         votes, scores = generated_votes(*case)
         for measure in ("accuracy", "top_k", "auc", "f1"):
             baseline = scores if measure in ("top_k", "auc") else (scores > 0) * 1
@@ -67,5 +69,39 @@ def umvp(folder):
     show(f"UMVP's program, built, solved and rounded: {N_ROWS:,} rows and {N_LEARNERS} learners", rows, 3)
 
 
+def f1_limit(votes, baseline, value, alpha):
+    """A limit on every labeling's worst-case gain, given one that has ``value``.
+
+    With the number of positives fixed the gains are linear, so an LP limits them. Its weights ``alpha`` also
+    limit the gains at other numbers, most of which then need no LP.
+    """
+    patterns, sizes = np.unique(votes, axis=0, return_counts=True)
+    positives, of_least = votes.sum(axis=0), np.r_[0 * sizes, 1]
+    before = 2 * (baseline @ votes) / (baseline.sum() + positives)
+    for count in range(1, len(votes) + 1):
+        unit = 2 / (count + positives)
+        worth = patterns @ (alpha * unit)
+        order = np.argsort(-worth)
+        taken = np.diff(np.minimum(sizes[order].cumsum(), count), prepend=0)
+        if taken @ worth[order] - alpha @ before > value:
+            gains = np.column_stack([-(patterns * unit).T / GAP, np.ones(len(unit))])
+            bounds = [*((0, size) for size in sizes), (None, None)]
+            best = linprog(-of_least, gains, -before / GAP, [1 - of_least], [count], bounds)
+            value, alpha = max(value, -best.fun * GAP), -best.ineqlin.marginals
+    return value
+
+
+def f1_gap(folder):
+    rows = []
+    for seed in range(3):
+        votes, scores = generated_votes(*RARE, seed)
+        baseline = (scores > 0) * 1
+        result = solve(formulations.umvp(votes, baseline, "f1"))
+        limit = f1_limit(votes, baseline, result.value, result["alpha"])
+        gaps = {"ours": result.bound - result.value, "any labeling's, at least": result.bound - limit}
+        rows.append({"seed": seed} | {name: gap / GAP for name, gap in gaps.items()})
+    show(f"F1 with 5% positives: the gap to the min-max value, in units of {GAP:g}", rows, 2)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, s4vm, umvp)
+    run_parts(__doc__, s4vm, umvp, f1_gap)
