@@ -10,12 +10,15 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from scipy.optimize import LinearConstraint
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
@@ -284,6 +287,17 @@ def test_auc_does_not_fall_behind_a_baseline_with_tied_scores():
         >= before + model.worst_case_gain_ - 1e-12
         > before
     )
+
+
+def test_a_kept_ranking_is_the_baselines_even_if_its_labels_do_not_follow_its_scores():
+    X, truth = make_blobs(120, centers=[[0, 0], [1.5, 0]], random_state=0)
+    y = hide_labels(truth, 30, random_state=0)
+    wary = FixedThresholdClassifier(KNeighborsClassifier(4), threshold=0.9)
+    model = UMVP([wary], wary, metric="auc").fit(X, y)
+    assert model.n_changed_ == 0
+    for scores in (model.transduction_scores_, model.decision_function(X)):
+        np.testing.assert_array_equal(rankdata(scores), rankdata(model.baseline_.predict_proba(X)[:, 1]))
+    np.testing.assert_array_equal(model.predict(X), model.baseline_.predict(X))
 
 
 def test_uniform_weights_take_the_majority_as_does_an_edit_that_fixes_them():

@@ -143,26 +143,27 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         self.result_ = results[0] if len(results) == 1 else tuple(results)
         self.worst_case_gain_ = float(np.mean([result.value or 0.0 if result else 0.0 for result in results]))
         self._revision: NewLabels | NewRanks | None = None
-        self.n_changed_, scores = 0, scores_that_give(base.codes, base.scores)
+        self.n_changed_, self._is_ranking = 0, _ranks(measure)
         if self.worst_case_gain_ > 0:
             # New rows will have scores only, so the votes that identify a row are read from those.
             keys = np.column_stack([decide(each.scores) for _, each in fits])
             self._revise(votes, keys[U], before, dict(zip(classes, results, strict=True)), measure, mixtures)
-            scores = self._revision.scores(keys, base, U) if self._revision else scores
-        self.transduction_scores_ = scores
-        self.transduction_ = self.classes_[np.where(labels.codes < 0, decide(scores), labels.codes)]
+        final = (
+            self._kept(base) if self._revision is None else _by_scores(self._revision.scores(keys, base, U))
+        )
+        self.transduction_scores_ = final.scores
+        self.transduction_ = self.classes_[np.where(labels.codes < 0, final.codes, labels.codes)]
         self.report_ = self._report(len(U), measure, results)
         return self
 
     def decision_function(self, X: Any) -> Array:
         """The scores of new rows: positive for ``classes_[1]``, or one column per class."""
-        check_is_fitted(self)
-        base = self._baseline.opinion(X)
-        if self._revision is None:
-            return scores_that_give(base.codes, base.scores)
-        return self._revision.scores(
-            np.column_stack([decide(each.scores(X)) for each in self._learners]), base
-        )
+        return self._opinion(X).scores
+
+    def predict(self, X: Any) -> Array:
+        """The class of each new row, whatever the other rows are."""
+        codes = self._opinion(X).codes
+        return self.classes_[codes]
 
     def __sklearn_tags__(self) -> Tags:
         tags, (baseline, learners) = super().__sklearn_tags__(), self._estimators()
@@ -172,6 +173,18 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
         for name in ("sparse", "pairwise", "allow_nan"):
             setattr(tags.input_tags, name, all(getattr(get_tags(each).input_tags, name) for each in parts))
         return tags
+
+    def _opinion(self, X: Any) -> Opinion:
+        check_is_fitted(self)
+        base = self._baseline.opinion(X)
+        if self._revision is None:
+            return self._kept(base)
+        keys = np.column_stack([decide(each.scores(X)) for each in self._learners])
+        return _by_scores(self._revision.scores(keys, base))
+
+    def _kept(self, base: Opinion) -> Opinion:
+        """Some baselines' labels do not follow from their scores. Mending the scores would reorder the rows."""
+        return base if self._is_ranking else _by_scores(scores_that_give(base.codes, base.scores))
 
     def _estimators(self) -> tuple[Any, dict[str, Any]]:
         baseline = SVM() if self.baseline is None else self.baseline
@@ -273,6 +286,10 @@ def _fit_in_time(
     learner: Any, X: Any, labels: Labels, seed: int, deadline: Deadline, n_waiting: int
 ) -> tuple[Learner, Opinion]:
     return fit_learner(learner, X, labels, seed, deadline.share(n_waiting))
+
+
+def _by_scores(scores: Array) -> Opinion:
+    return Opinion(decide(scores), scores)
 
 
 def _ranks(measure: Any) -> bool:
