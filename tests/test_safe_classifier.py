@@ -160,6 +160,8 @@ def test_one_label_a_class_uses_the_whole_simplex():
     assert "any one of the learners" in model.report_.premise
     assert len(model.result_["alpha"]) == len(model.report_.weights)
     assert set(model.report_.held_out.values()) == {None}
+    assert "No learner is trusted" in str(model.report_)
+    assert "Trusted learners" not in str(model.report_)
 
 
 def test_the_report_is_text_and_plain_values():
@@ -194,6 +196,7 @@ def test_when_nothing_changes_the_report_says_why():
     ]:
         assert (model.n_changed_, why in model.report_.changes) == (0, True)
         np.testing.assert_array_equal(model.decision_function(X), model.baseline_.decision_function(X))
+    assert "neither gains nor loses" in str(apart.report_)
     assert "graph MaxEnt" in late.report_.left_out
 
 
@@ -220,6 +223,8 @@ def test_sparse_counts_with_empty_rows_get_tfidf_and_naive_bayes():
     assert "naive Bayes with EM" in model.report_.weights
     assert "tf-idf" in model.report_.baseline
     assert (model.transduction_[:300] == truth).mean() > 0.98
+    assert (model.predict(X[:300] / 10) == truth).mean() > 0.98  # 1 + log(0.1) would be negative
+    assert np.isfinite(model.decision_function(-X[:5])).all()
 
 
 def test_a_mixed_table_is_prepared_and_a_plain_one_is_not():

@@ -36,7 +36,8 @@ class SafeClassifier(MetricClassifier):
 
     The premise: the unlabeled rows' classes follow the probabilities of one of those blends. Then
     ``transduction_`` (for "auc", the order of ``transduction_scores_``) is no worse than the baseline's in
-    expectation. ``predict`` applies the same mixture and threshold to new rows, without that guarantee.
+    expectation (for "f1" and "auc", in the metric of the expected counts). ``predict`` applies the same
+    mixture and threshold to new rows, without that guarantee.
 
     Parameters
     ----------

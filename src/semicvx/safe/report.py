@@ -45,11 +45,20 @@ class Report:
     def __str__(self) -> str:
         opening = f"{self.n_labeled:,} rows are labeled. The baseline is the {self.baseline}."
         paragraphs = [f"{opening} {self.changes}"]
-        if self.premise:
+        if self.worst_case_gain > 0:
             gain = (
                 f"Expected gain in {self.metric}, in the worst case: {100 * self.worst_case_gain:.1f} points."
             )
             paragraphs.append(f"{gain} {self.premise}")
+        elif self.premise:
+            paragraphs.append(
+                f"The result is the baseline's, so it neither gains nor loses in {self.metric}."
+            )
+        if self.weights and self.baseline_held_out is None:
+            paragraphs.append(
+                f"No learner is trusted over another, so a change must gain under all {len(self.weights)}. "
+                "To tell them apart, label at least two rows in each of two classes."
+            )
         if self.left_out:
             paragraphs.append(f"The time limit cut off {len(self.left_out)} learners.")
         return "\n\n".join([*(textwrap.fill(each, _WIDTH) for each in paragraphs), *self._table()])
@@ -57,7 +66,7 @@ class Report:
     __repr__ = __str__
 
     def _table(self) -> list[str]:
-        if not self.weights:
+        if not self.weights or self.baseline_held_out is None:
             return []
         by_weight = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
         shown = [name for name in by_weight if self.weights[name] >= _LEAST_WEIGHT_SHOWN]

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.stats import rankdata
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
@@ -41,6 +42,13 @@ class Ranks:
         for row, column, knots in zip(ranks, X.T, self._knots, strict=True):
             row[:] = np.interp(column, *knots)
         return ranks.T
+
+
+def damped(X: sp.csr_array) -> sp.csr_array:
+    """``1 + log(count)``. A new row may hold entries below 1, which stay as they are."""
+    X = X.copy()
+    X.data = np.minimum(X.data, 1) + np.log(np.maximum(X.data, 1))
+    return X
 
 
 class View:
@@ -102,7 +110,7 @@ class Axes:
 def as_stored(X: Any, is_sparse: bool | None = None) -> Any:
     """Sparse if X is nearly all zeros, dense if it has few, and in between as it came."""
     if sp.issparse(X) and not (X.has_canonical_format and X.data.all()):
-        X = X.copy()  # tf-idf takes the logarithm of every stored entry
+        X = X.copy()  # tf-idf reads every stored entry as a word that occurs
         X.sum_duplicates()
         X.eliminate_zeros()
     if is_sparse is None:
@@ -127,7 +135,7 @@ def choose_views(X: Any, is_prepared: bool) -> list[View]:
     if is_prepared or has_unit_rows(X):
         return [given]
     is_counts = X.data.min(initial=0) >= 0 and not (X.data % 1).any()
-    weighted = View("tf-idf", TfidfTransformer(sublinear_tf=True))
+    weighted = View("tf-idf", make_pipeline(FunctionTransformer(damped), TfidfTransformer()))
     if is_counts and X.nnz <= _TEXT_DENSITY * np.prod(X.shape, dtype=float) and X.data.max(initial=0) > 1:
         return [weighted, given]
     bounded = View("scaled to 1", MaxAbsScaler())
