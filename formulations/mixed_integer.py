@@ -44,14 +44,16 @@ def _model(structure: Structure) -> tuple[cp.Expression, list[cp.Constraint]]:
 
 
 def _labels(program: Program, structure: Structure) -> tuple[cp.Expression, list[cp.Constraint]]:
-    edits = structure.label_edits
-    constraints = [
-        bind(tree)
-        for name, trees in program.constraints.items()
-        if name not in structure.model_parts
-        for tree in trees
-    ]
-    return edits.price @ program["y"] + edits.offset if edits else cp.Constant(0), constraints
+    """Edits enter as their scaled rows, so that a solver's tolerance means the same in any unit."""
+    edits, y = structure.label_edits, program["y"]
+    built_in = [p for p in program.parts.values() if p.kind == "constraint" and p.record is not None]
+    constraints = [bind(tree) for part in built_in for tree in part.trees]
+    if edits is None:
+        return cp.Constant(0), constraints
+    for sign, ends in ((1, edits.upper), (-1, -edits.lower)):
+        if (binds := ends < np.inf).any():
+            constraints.append(sign * edits.rows[binds] @ y <= ends[binds])
+    return edits.price @ y + edits.offset, constraints
 
 
 def any_labeling(program: Program, structure: Structure) -> Array | None:

@@ -34,7 +34,9 @@ def solve_as_declared(program: Program, settings: Settings) -> Result:
         variables=scratch.values(program.variables),
         backend="cvxpy",
         iterations=outcome.iterations,
-        duals={name: tuple(multipliers[t.id] for t in trees) for name, trees in program.constraints.items()},
+        duals={
+            name: tuple(multipliers.get(t.id) for t in trees) for name, trees in program.constraints.items()
+        },
     )
     return (
         replace(result, bound=outcome.value, certificate="solver") if outcome.status == "optimal" else result

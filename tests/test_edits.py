@@ -325,3 +325,11 @@ def test_a_big_m_does_not_drown_the_rest_of_its_constraint(big, switch):
     wanted = solve(program.with_constraint("if", kept + 1 <= 1 - on), "exact")
     found = solve(program.with_constraint("if", kept + 1 <= big * (1 - on)), "exact")
     assert found.value == pytest.approx(wanted.value) and (found["y"] != free).any()
+
+
+def test_the_mixed_integer_form_meets_a_label_constraint_in_any_unit():
+    program = build()
+    free = solve(program, "exact")["y"]
+    edited = program.with_constraint("other", 1e-12 * free[4:] @ program["y"][4:] <= 0)
+    result = solve(edited, "mip")
+    assert (result.status, result.value) == ("optimal", pytest.approx(solve(edited, "exact").value, rel=1e-4))
