@@ -1,6 +1,8 @@
 """Methods without an outer loop: a program goes whole to one solver."""
 
+from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -27,16 +29,15 @@ def solve_as_declared(program: Program, settings: Settings) -> Result:
     problem = cp.Problem(scratch(declared.objective), [scratch(each) for each in declared.constraints])
     solver = conic.pick_solver(problem, settings.solver)
     outcome = conic.run(problem, solver, settings.tolerance or CONVEX_TOLERANCE, settings.remaining)
-    multipliers = conic.multipliers(problem)
+    # A derived form may restate a constraint, which then has no multipliers.
+    multipliers: dict[int, Any] = defaultdict(lambda: None, conic.multipliers(problem))
     result = Result(
         outcome.status,
         outcome.value,
         variables=scratch.values(program.variables),
         backend="cvxpy",
         iterations=outcome.iterations,
-        duals={
-            name: tuple(multipliers.get(t.id) for t in trees) for name, trees in program.constraints.items()
-        },
+        duals={name: tuple(multipliers[t.id] for t in trees) for name, trees in program.constraints.items()},
     )
     return (
         replace(result, bound=outcome.value, certificate="solver") if outcome.status == "optimal" else result
