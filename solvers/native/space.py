@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
+from scipy.linalg.lapack import dpotrf, dpotrs
 from scipy.sparse.linalg import LinearOperator, cg
 
 from semicvx.formulations.arguments import Array
@@ -236,9 +237,10 @@ def space_of(features: Features) -> Space:
 
 def factorized(matrix: Array) -> Callable[[Array], Array]:
     """Solve with a positive definite matrix, which rounding may have left slightly indefinite."""
-    try:
-        factor = scipy.linalg.cho_factor(matrix.T, check_finite=False)
-    except np.linalg.LinAlgError:
+    if matrix.size == 0:
+        return np.copy
+    factor, has_failed = dpotrf(matrix.T, clean=False)  # SciPy's wrappers take longer than a small solve
+    if has_failed:
         pivoted = scipy.linalg.lu_factor(matrix + np.diag(1e-14 * matrix.diagonal()), check_finite=False)
         return lambda target: scipy.linalg.lu_solve(pivoted, target, check_finite=False)
-    return lambda target: scipy.linalg.cho_solve(factor, target, check_finite=False)
+    return lambda target: dpotrs(factor, target)[0]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.optimize import nnls
 
 from semicvx.formulations.arguments import Array
@@ -33,48 +33,51 @@ class NativeMaster:
         self._runs = compiled.plan_runs(self._costs, space.diagonal, nothing)
         self._stiffness = space.diagonal + ridge(structure)
         self._damping, self._stalled, self._is_exact = 1.0, False, True
-        self._totals = np.zeros((0, 0))
+        self._totals, self._has_totals = np.zeros((0, 0)), False
 
     def solve(self, labelings: Array, warm: WarmStart | None, tolerance: float, certified: bool) -> Mixture:
         """Solve to a relative gap, or only to an estimate of it and with estimated scores."""
-        structure, space = self._structure, self._space
-        step_cost = interior_point.sweeps_per_solve(space, len(labelings))
-        if not self._stalled or step_cost == np.inf:
-            patience = int(np.clip(step_cost, _LEAST_PATIENCE, _MOST_PATIENCE))
-            mixture, is_solved = self._sweep(self._start(labelings, warm), tolerance, patience, certified)
-            if is_solved or self._settings.expired or step_cost == np.inf:
-                return mixture
-            self._stalled = True
-        for mixture in interior_point.steps(structure, space, labelings):
-            self.iterations += 1
-            if mixture.gap <= tolerance or self._settings.expired:
-                break
-        return mixture
+        point = self._start(labelings, warm)
+        if not self._stalled or self._exact_cost(point) > _MOST_PATIENCE:
+            point, is_solved = self._sweep(point, tolerance, certified)
+            if is_solved or self._settings.expired or self._exact_cost(point) == np.inf:
+                return point
+        point, steps = interior_point.solve(self._space, point, tolerance, self._settings)
+        self.iterations += steps
+        self._stalled, self._is_exact, self._has_totals = True, True, False
+        return point
+
+    def _exact_cost(self, point: Mixture) -> float:
+        return interior_point.sweeps_per_solve(self._space, point.alpha, len(point.mu))
 
     def _start(self, labelings: Array, warm: WarmStart | None) -> Mixture:
-        """Also lays out ``self._totals``, which always belongs to the last point that was swept."""
+        """Also lays out ``self._totals`` for the point, if the last one was swept."""
         count, space = len(labelings), self._space
-        width = -(-count // lanes.LANES) * lanes.LANES
+        width = _padded(count)
         if warm is None:
-            self._totals = np.zeros((space.width + 1, width))
+            self._totals, self._has_totals = np.zeros((space.width + 1, width)), True
             start = np.zeros(space.n), np.full(count, 1 / count), np.zeros((count, space.n)), np.zeros(count)
             return Mixture(self._structure, labelings, *start)
         old, kept = warm.solution.point, warm.kept
         totals, scores, norms = space.models_of(old.alpha * labelings[len(kept) :])
-        if len(kept) < len(old.mu) or width != self._totals.shape[1]:
-            self._totals = np.take(self._totals, np.pad(kept, (0, width - len(kept))), axis=1)
-        self._totals[:, len(kept) : count] = totals.T
+        if self._has_totals:
+            if len(kept) < len(old.mu) or width != self._totals.shape[1]:
+                self._totals = np.take(self._totals, np.pad(kept, (0, width - len(kept))), axis=1)
+            self._totals[:, len(kept) : count] = totals.T
         mu = np.pad(old.mu[kept], (0, count - len(kept)))
         scores, norms = np.vstack([*(old.scores[t] for t in kept), scores]), np.append(old.norms[kept], norms)
         return Mixture(self._structure, labelings, old.alpha.copy(), mu / mu.sum(), scores, norms)
 
-    def _sweep(
-        self, point: Mixture, tolerance: float, patience: int, certified: bool
-    ) -> tuple[Mixture, bool]:
+    def _sweep(self, point: Mixture, tolerance: float, certified: bool) -> tuple[Mixture, bool]:
         space, aim = self._space, tolerance
+        if not self._has_totals:
+            self._totals, self._has_totals = np.zeros((space.width + 1, _padded(len(point.mu)))), True
+            self._totals[:, : len(point.mu)] = space.models_of(point.alpha * point.labelings)[0].T
         mu, hessian = point.mu, self._hessian(point)
         proposed, _ = _newton_weights(mu, -point.norms / 2, self._damping * hessian)
-        for _ in range(patience):
+        for sweep in range(_MOST_PATIENCE):
+            if sweep and sweep % _LEAST_PATIENCE == 0 and sweep >= self._exact_cost(point):
+                break
             runs, norms = self._runs[self._settings.rng.permutation(len(self._runs))], point.norms.copy()
             unsettled = lanes.ascend_mixture(
                 space.rows, space.diagonal, self._costs, runs, point.labelings, proposed, point.alpha,
@@ -124,6 +127,10 @@ class NativeMaster:
             self._damping = float(np.clip(np.sqrt(self._damping * met / assumed), *_DAMPING_RANGE))
 
 
+def _padded(count: int) -> int:
+    return -(-count // lanes.LANES) * lanes.LANES
+
+
 def _newton_weights(mu: Array, gradient: Array, hessian: Array) -> tuple[Array, float]:
     """The minimum of the quadratic model on the simplex, and the fall that it promises.
 
@@ -133,8 +140,8 @@ def _newton_weights(mu: Array, gradient: Array, hessian: Array) -> tuple[Array, 
     if len(mu) == 1 or not size > 0:
         return mu, 0.0
     gradient = (gradient - gradient @ mu) / size
-    root = scipy.linalg.cholesky(hessian / size + 1e-7 * np.eye(len(mu)) + 1e3, check_finite=False)
-    target = root @ mu - scipy.linalg.solve_triangular(root, gradient, trans="T", check_finite=False)
+    root = dpotrf(hessian / size + 1e-7 * np.eye(len(mu)) + 1e3)[0]
+    target = root @ mu - dtrtrs(root, gradient, trans=1)[0]
     weights = nnls(root, target, maxiter=100 * len(mu))[0]
     step = weights / weights.sum() - mu
     return np.maximum(mu + step, 0), float(-size * gradient @ step - step @ hessian @ step / 2)

@@ -7,7 +7,7 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.label_edits import FEASIBILITY
 
-from ..labelings import ROUGH, preferred_labeling
+from ..labelings import preferred_labelings
 from ..native.space import Space
 from ..settings import Settings
 from .certificates import OpenLabels
@@ -41,7 +41,7 @@ def by_sorting(
 def _sorted(mixture: Mixture, scores: Array, settings: Settings) -> Array:
     """For each row of scores, the labeling that maximizes the tangent of the squared norm."""
     weights = mixture.alpha + 1e-12 * mixture.alpha.max()  # lets the scores order rows whose multiplier is 0
-    return np.stack([preferred_labeling(mixture.structure, weights * f, settings, ROUGH) for f in scores])
+    return preferred_labelings(mixture.structure, weights * scores, settings)
 
 
 def _climb(

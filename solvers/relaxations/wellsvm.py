@@ -25,6 +25,7 @@ from .rounding import forced_labeling, polish, primal_search, with_labeling
 
 PUBLISHED_ROUNDS = 20
 RESTARTS = 20
+_LAST_RESTARTS = 2
 _EXACT_ROUNDS = 2000
 _MOST_ENUMERATED_BY_DEFAULT = 20  # unlabeled rows
 _MOST_FOR_EIGENVALUE = 500
@@ -191,5 +192,7 @@ class _Rounds:
             return near
         # That one start is often a fixed point, which says little about the others.
         enough = max(worthwhile, _CLIMB_SHARE * solution.value * (self._restarts == 0))
-        far = oracles.by_sorting(mixture, self._space, self._restarts, self._settings, enough)
-        return np.vstack([near, violated(*far)])
+        far = violated(*oracles.by_sorting(mixture, self._space, self._restarts, self._settings, enough))
+        if self._restarts == 0 and len(unseen(far, cuts)) == 0:  # under a hard margin, all are fixed points
+            far = violated(*oracles.by_sorting(mixture, self._space, _LAST_RESTARTS, self._settings, enough))
+        return np.vstack([near, far])
