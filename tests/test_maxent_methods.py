@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from maxent_cases import PRIORS, assert_same_optimum, blobs
+from scipy.special import logsumexp, softmax
 from sklearn.preprocessing import normalize
 
 from semicvx import solve
 from semicvx.formulations import maxent, maxent_dual, with_prior
 from semicvx.solvers import prior_path
+from semicvx.solvers.entropy.compiled import Operator, softmax_rows
 
 X, y = blobs(n_labeled=36)
 CASES = [(method, "gaussian") for method in ("gis", "iis", "cg", "ascent", "gradient")]
@@ -90,3 +92,15 @@ def test_one_huge_feature_is_never_passed_off_as_solved(parameters):
     result = solve(maxent(X * [1e5, 1, 1, 1], y, **parameters), max_iterations=500)
     assert np.isfinite(result["P"]).all() and result.iterations <= 500
     assert (result.status == "optimal") == (result.gap <= 1e-6 and not result.message)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_compiled_products_and_softmax_equal_scipys(n_classes):
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(rng.normal(size=(30, 9)) * (rng.random((30, 9)) < 0.6))
+    W, P, pi = 300 * rng.normal(size=(9, n_classes)), np.empty((30, n_classes)), rng.random(30)
+    S = Operator(X).times(W)
+    assert pytest.approx(X @ W) == S
+    assert softmax_rows(S, pi, np.full(30, -1), P) == pytest.approx(pi @ logsumexp(S, axis=1))
+    assert pytest.approx(softmax(S, axis=1)) == P
+    assert Operator(X).transposed_times(P) == pytest.approx(X.T @ P)

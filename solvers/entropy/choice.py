@@ -17,6 +17,7 @@ Algorithm = Callable[[Task, Progress, Point], None]
 # Below this many entries, compiling a further loop costs more than it can save.
 _FEW_ENTRIES = 20_000
 _STIFFEST_ROWS = 50.0
+_LONG_ROW = 50  # entries. In a shorter row, the steps on its probabilities cost more than ascent saves.
 _STRONG_GRAPH = 100.0
 
 
@@ -27,7 +28,8 @@ def choose_algorithm(task: Task) -> Algorithm:
         return primal_gradients
     if not task.prior.is_smooth or task.has_cut:
         return coordinate_descent if is_text_like else accelerated_gradients
-    if is_text_like and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
+    has_long_rows = is_text_like and task.X.nnz >= _LONG_ROW * task.X.shape[0]
+    if has_long_rows and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
         return row_ascent
     return conjugate_gradients
 

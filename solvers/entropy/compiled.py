@@ -70,14 +70,30 @@ def scatter_row(rows: SparseRows, i: int, amounts: Array, totals: Array) -> None
 
 @compile_loop
 def _gather(rows: SparseRows, columns: Array, product: Array) -> None:
-    for i in range(len(product)):
-        gather_row(rows, i, columns, product[i])
+    if columns.shape[1] != 2:
+        for i in range(len(product)):
+            gather_row(rows, i, columns, product[i])
+        return
+    for i in range(len(product)):  # a loop over two classes would cost more than its body
+        first = second = 0.0
+        for e in range(rows.indptr[i], rows.indptr[i + 1]):
+            first += rows.data[e] * columns[rows.indices[e], 0]
+            second += rows.data[e] * columns[rows.indices[e], 1]
+        product[i, 0], product[i, 1] = first, second
 
 
 @compile_loop
 def _scatter(rows: SparseRows, columns: Array, product: Array) -> None:
+    if columns.shape[1] != 2:
+        for i in range(len(columns)):
+            scatter_row(rows, i, columns[i], product)
+        return
     for i in range(len(columns)):
-        scatter_row(rows, i, columns[i], product)
+        first, second = columns[i, 0], columns[i, 1]
+        for e in range(rows.indptr[i], rows.indptr[i + 1]):
+            x, j = rows.data[e], rows.indices[e]
+            product[j, 0] += x * first
+            product[j, 1] += x * second
 
 
 @compile_loop
@@ -89,6 +105,13 @@ def softmax_rows(S: Array, pi: Array, clamped: Array, P: Array) -> float:
             for k in range(S.shape[1]):
                 P[i, k] = k == clamped[i]
             log_partition += pi[i] * S[i, clamped[i]]
+            continue
+        if S.shape[1] == 2:  # with one exponential
+            lead = S[i, 1] - S[i, 0]
+            odds = math.exp(-abs(lead))
+            likelier = 1 / (1 + odds)
+            P[i, int(lead > 0)], P[i, int(not lead > 0)] = likelier, odds * likelier
+            log_partition += pi[i] * (max(S[i, 0], S[i, 1]) + math.log(1 + odds))
             continue
         top, total = S[i, 0], 0.0
         for k in range(S.shape[1]):
