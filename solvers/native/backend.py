@@ -22,6 +22,7 @@ _PATIENCE = 8
 _CORNER_PATIENCE = 32  # Newton's method is slow on the hinge, and on a hard margin
 _HARD_MARGIN = 100  # the mean cost of a row, over the objective
 _BACK_OFF = 6  # each stall in a row puts off the next try by this factor
+_CHEAP_STEP = 5  # sweeps
 _ENTRIES_BETWEEN_CLOCK_CHECKS = 5e7
 _SMALL = 256
 _PLAIN_SWEEPS, _MOST_REVISITS = 3, 30
@@ -131,6 +132,8 @@ class NativeBackend:
         small = NativeBackend(self._space.take(rows), self._squared, rows[:0], self._settings)
         fit = small._solve(Costs(costs.plus[rows], costs.minus[rows]), None, tolerance, certified=True)
         self.iterations += small.iterations
+        if small._stalls and self._space.sweeps_per_newton_step(self._space.n) <= _CHEAP_STEP:
+            self._stalls, self._newton_solves_left = 1, _BACK_OFF  # those rows are in every later solve
         beta = np.zeros(self._space.n)
         beta[rows] = fit.state.beta
         model = self._space.widen(fit.state.model, rows)

@@ -137,9 +137,13 @@ class LinearSpace(Space):
             return self._iterative_solver(curvature, np.flatnonzero(curvature))
         return factorized(self.hessian(curvature) + np.eye(self.width + 1))
 
+    @property
+    def _is_thin(self) -> bool:
+        return isinstance(self.rows, SparseRows) and self.matrix.size < _SPARSE_SHARE * self.n * self.width
+
     def hessian(self, curvature: Array) -> Array:
         """The sum of ``curvature_i x_i x_i'``, where x ends in the bias's 1."""
-        if isinstance(self.rows, SparseRows) and self.matrix.size < _SPARSE_SHARE * self.n * self.width:
+        if self._is_thin:
             return compiled.sparse_hessian(self.rows, curvature, self.width)
         hessian = np.zeros((self.width + 1,) * 2)
         for rows in self._chunks(np.flatnonzero(curvature), self.width + 1):
@@ -167,7 +171,8 @@ class LinearSpace(Space):
     def sweeps_per_newton_step(self, n_active: int) -> float:
         if self.width > WIDEST_FACTORIZED:
             return _CG_STEPS / 2
-        step = _BLAS_FLOP * self.width**2 * (n_active + self.width / 3) + _NEWTON_OVERHEAD
+        per_row = (self.matrix.size / self.n) ** 2 if self._is_thin else _BLAS_FLOP * self.width**2
+        step = per_row * n_active + _BLAS_FLOP * self.width**3 / 3 + _NEWTON_OVERHEAD
         return 2 + step / (2 * self.matrix.size + _ROW_OVERHEAD * self.n)
 
     def take(self, rows: Array) -> Space:
