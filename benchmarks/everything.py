@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from inputs import LARGE, MEDIUM, SMALL, Input
 from measure import one_pass, peak_megabytes, python_process, run_parts, seconds, show
+from scipy.stats import gmean
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
@@ -20,7 +21,7 @@ import semicvx as sx
 from semicvx import formulations, solve
 
 _SECONDS_OF_REPEATS = 0.15
-_QUALITY_MARGIN = 2.0  # points of accuracy by which a peer may be behind, and still count
+_QUALITY_MARGIN = 3.0  # points of accuracy by which a peer may be behind, and still count
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,18 @@ class Feature:
     is_supervised: bool = False
 
 
-def features(n_rows):
+def features(data):
+    """Peers that are slow by construction are left out: liblinear's dual on tall rows, a quadratic graph."""
+    n = data.n_rows
+    liblinear = [LinearSVC(dual=False), LinearSVC(dual=True)][: 2 if n <= 2000 else 1]
     logistic = [LogisticRegression(solver=name, max_iter=10_000) for name in ("lbfgs", "newton-cg")]
-    return [
-        Feature("SVM", sx.SVM(), peers=[LinearSVC(dual=dual) for dual in (False, True)], is_supervised=True),
+    spreading = [LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=1000)] * (n <= 50_000)
+    like_logistic = sx.MaxEnt(graph=None, intercept=True, alpha=(2 if data.n_classes == 2 else 1) / n)
+    everything = [
+        Feature("SVM", sx.SVM(), peers=liblinear, is_supervised=True),
         Feature("SVM, RBF", sx.SVM(kernel="rbf"), 2000, [SVC()], is_supervised=True),
-        Feature(
-            "MaxEnt, supervised", sx.MaxEnt(graph=None, alpha=1 / n_rows), peers=logistic, is_supervised=True
-        ),
-        Feature(
-            "MaxEnt", sx.MaxEnt(), peers=[LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=1000)]
-        ),
+        Feature("MaxEnt, supervised", like_logistic, peers=logistic, is_supervised=True),
+        Feature("MaxEnt", sx.MaxEnt(), peers=spreading),
         Feature("BregmanBall, RBF", sx.BregmanBall(0.1, kernel="rbf"), 2000, [OneClassSVM(nu=0.1)]),
         Feature("BregmanBall", sx.BregmanBall()),
         Feature("OneClassIB", sx.OneClassIB()),
@@ -56,10 +58,11 @@ def features(n_rows):
         Feature("UMVP", sx.UMVP()),
         Feature("SafeClassifier", sx.SafeClassifier()),
     ]
+    return [each for each in everything if n <= each.most_rows]
 
 
 def steady(job):
-    """A slow job is timed once, so its compiled loops must be warm already."""
+    """The median of as many runs as fit in a moment. A slow job is timed once."""
     first = seconds(job)
     return first if first > _SECONDS_OF_REPEATS else seconds(job, min(int(_SECONDS_OF_REPEATS / first), 15))
 
@@ -78,82 +81,55 @@ def fitted(estimator, X, truth, y):
 
 
 def cell_of(feature, data, folder):
+    """A fit on a few rows compiles the loops, and the fit that measures memory warms the rest."""
+    X, truth, y = Input(200, data.kind, data.n_classes).load(folder)
+    clone(feature.estimator).fit(X, truth if feature.is_supervised else y)
     X, truth, y = data.load(folder)
-    y, ours, queries = truth.astype(float) if feature.is_supervised else y, clone(feature.estimator), X[:2000]
-    cell = {"feature": feature.name, "input": str(data), **fitted(ours, X, truth, y)}
-    cell |= {"passes": cell["fit s"] / one_pass(X), "predict s": steady(partial(ours.predict, queries))}
-    cell["MB"] = peak_megabytes(partial(clone(ours).fit, X, y))
-    # Slow by construction: liblinear's dual on tall rows, and an exact neighbour search on many.
-    peers = [each for each in feature.peers if data.n_rows <= 2000 or not getattr(each, "dual", False)]
-    peers = [each for each in peers if data.n_rows <= 50_000 or not isinstance(each, LabelSpreading)]
-    runs = [(fitted(peer, X, truth, y), peer) for peer in map(clone, peers)]
-    equals = [
-        (run, peer)
-        for run, peer in runs
-        if run["converged"] and run.get("%", 0) >= cell.get("%", 0) - _QUALITY_MARGIN
-    ]
+    y, ours = truth.astype(float) if feature.is_supervised else y, clone(feature.estimator)
+    cell = {"feature": feature.name, "MB": peak_megabytes(partial(clone(ours).fit, X, y))}
+    cell |= fitted(ours, X, truth, y)
+    cell |= {"passes": cell["fit s"] / one_pass(X), "predict s": steady(partial(ours.predict, X[:2000]))}
+    runs = [(fitted(peer, X, truth, y), peer) for peer in map(clone, feature.peers)]
+    least = cell.get("%", 0) - _QUALITY_MARGIN
+    equals = [(run, peer) for run, peer in runs if run["converged"] and run.get("%", 0) >= least]
     if runs:
         run, peer = min(equals or runs, key=lambda each: each[0]["fit s"])
-        cell |= {"peer": type(peer).__name__, "peer %": run.get("%"), "equal": bool(equals)}
-        cell["x peer"] = run["fit s"] / cell["fit s"]
-        cell["predict x peer"] = steady(partial(peer.predict, queries)) / cell["predict s"]
+        cell |= {"peer %": run.get("%"), "equal": bool(equals), "x peer": run["fit s"] / cell["fit s"]}
+        cell["predict x peer"] = steady(partial(peer.predict, X[:2000])) / cell["predict s"]
     return cell
 
 
-def table_of(inputs, folder):
-    cells = []
+def report(inputs, folder):
+    tables = []
     for data in inputs:
-        for feature in features(data.n_rows):
-            is_repeat = data.n_classes > 2 and not is_classifier(feature.estimator)
-            if (
-                data.n_rows <= feature.most_rows
-                and not is_repeat
-                and os.environ.get("FEATURE", "") in feature.name
-            ):
-                X, truth, y = Input(400, data.kind, data.n_classes).load(folder)
-                clone(feature.estimator).fit(
-                    X[: feature.most_rows // 2],
-                    (truth if feature.is_supervised else y)[: feature.most_rows // 2],
-                )
-                cells.append(cell_of(feature, data, folder))
-    return pd.DataFrame(cells)
-
-
-def report(title, inputs, folder):
-    table = show(title, table_of(inputs, folder).sort_values("feature", kind="stable"), digits=4)
-    if "x peer" in table:
-        ratios = table["x peer"][table["equal"].eq(True)]
-        print(
-            f"Geometric mean against peers of equal quality: {np.exp(np.log(ratios).mean()):.2f}, {len(ratios)} cells"
-        )
+        chosen = [each for each in features(data) if data.n_classes == 2 or is_classifier(each.estimator)]
+        tables.append(show(data, [cell_of(each, data, folder) for each in chosen], digits=4))
+    ratios = pd.concat(tables).query("equal == True")["x peer"]
+    print(f"\nGeometric mean of {len(ratios)} ratios to peers of equal quality: {gmean(ratios):.2f}")
 
 
 def small(folder):
-    report("200 rows", SMALL, folder)
+    report(SMALL, folder)
 
 
 def medium(folder):
-    report("2,000 rows", MEDIUM, folder)
+    report(MEDIUM, folder)
 
 
 def large(folder):
-    report("50,000 rows and more", LARGE, folder)
+    report(LARGE, folder)
 
 
 def growth(folder):
+    def alone(name, data):
+        feature = next(each for each in features(data) if each.name == name)
+        return cell_of(replace(feature, peers=[]), data, folder)
+
     rows = []
-    for kind, n_rows in (("dense", 10_000), ("sparse", 8000)):
+    for data in (Input(100_000), Input(80_000, "sparse")):
         for name in ("SVM", "MaxEnt, supervised", "TSVM", "WellSVM", "S4VM", "OneClassIB", "BregmanBall"):
-            cells = []
-            for data in (Input(n_rows // 10 + 2001, kind), Input(n_rows, kind), Input(10 * n_rows, kind)):
-                (feature,) = (each for each in features(data.n_rows) if each.name == name)
-                cells.append(
-                    cell_of(
-                        Feature(name, feature.estimator, is_supervised=feature.is_supervised), data, folder
-                    )
-                )
-            _, less, more = cells
-            rows.append({"feature": name, "input": more["input"], "fit s": more["fit s"]})
+            less, more = alone(name, replace(data, n_rows=data.n_rows // 10)), alone(name, data)
+            rows.append({"feature": name, "input": str(data), "fit s": more["fit s"]})
             rows[-1] |= {"x time": more["fit s"] / less["fit s"], "x memory": more["MB"] / less["MB"]}
     show("Against a tenth of the rows", rows)
 
@@ -169,7 +145,7 @@ def declarations(X, truth, y):
     yield "wellsvm", lambda: formulations.wellsvm(s3vm()), [None]
     if len(y) <= 200:
         yield "sdp", lambda: formulations.sdp(s3vm()), [None]
-        yield "sdp_rlt, 60 rows", lambda: formulations.sdp_rlt(formulations.s3vm(X[:60], y[:60])), [None]
+        yield "sdp_rlt, 30 rows", lambda: formulations.sdp_rlt(formulations.s3vm(X[:30], y[:30])), [None]
         yield "s3vm, 30 rows", partial(formulations.s3vm, X[:30], y[:30]), ["exact"]
     yield "maxent", partial(formulations.maxent, X, y), [None]
     yield "maxent, graph", partial(formulations.maxent, X, y, graph="knn"), [None]
@@ -191,7 +167,7 @@ def programs(folder):
             building = steady(build)
             printing = seconds(partial(str, build()))
             for method in methods:
-                job = partial(solve, build(), method, time_limit=20)
+                job = partial(solve, build(), method, time_limit=10)
                 megabytes, result = peak_megabytes(job), job()
                 rows.append(
                     {"program": name, "method": result.method, "input": str(data), "build s": building}
