@@ -270,3 +270,13 @@ def test_too_many_rows_and_classes_are_refused_before_any_fit():
     y[:20_000] = np.arange(20_000) % 5000
     with pytest.raises(TooLargeError, match="5,000 classes"):
         SafeClassifier().fit(np.ones((len(y), 1), dtype=np.float32), y)
+
+
+def test_equal_numbers_of_labels_do_not_inflate_a_rare_class():
+    X, truth = make_blobs([950, 50], centers=[np.zeros(6), np.full(6, 0.8)], random_state=0)
+    y = hide_labels(truth, 60, per_class=True, random_state=0)
+    model, rows = SafeClassifier().fit(X, y), np.isnan(y)
+    assert "the unlabeled rows suggest" in model.report_.premise
+    assert model.transduction_[rows].sum() <= model.baseline_.transduction_[rows].sum()
+    assert (model.predict(X) == model.transduction_)[rows].mean() > 0.98
+    assert sum(model.report_.weights.values()) == pytest.approx(1)

@@ -11,8 +11,8 @@ from ..formulations.arguments import Array
 from ..jobs import Deadline
 from ..solvers import Result, solve
 from .baseline import TunedSVM
-from .evidence import N_BLENDS, supported_blends
-from .panel import Mixture, Panel, convene
+from .evidence import N_BLENDS, share_ratios, supported_blends
+from .panel import Mixture, Panel, convene, with_shifted
 from .pool import learners
 from .reading import MetricClassifier, Task
 from .report import Report
@@ -23,6 +23,7 @@ _PREMISE = (
     "The labels cannot prove that, so a loss is possible."
 )
 _SUPPORTED = f"one of the {N_BLENDS} blends of learners that held-out labels support"
+_EITHER_SHARES = ", with the labeled class shares or with those that the unlabeled rows suggest"
 _ANY_LEARNER = "any one of the learners, since too few labels can be held out to choose among them"
 
 
@@ -117,17 +118,16 @@ class SafeClassifier(MetricClassifier):
 
     def _depart(self, task: Task, panel: Panel) -> Report:
         lesson, goal = task.lesson, task.goal
-        blends = np.eye(len(panel.names))
-        if lesson.has_evidence:
-            blends = supported_blends(panel.held_out, lesson.one_hot(lesson.testable), lesson.seed)
-        self.result_ = result = solve(self._program(task, panel, blends), tolerance=_GAP)
+        blends, ratios = _admissible(task, panel)
+        probabilities = with_shifted(panel.probabilities, ratios)
+        self.result_ = result = solve(self._program(task, probabilities, blends), tolerance=_GAP)
 
         weights = blends.mean(axis=0)
         if result.value:
             weights = result["mixture"] @ blends
-            self._mixture, self._threshold = panel.mixture(weights), float(result["threshold"])
+            self._mixture, self._threshold = panel.mixture(weights, ratios), float(result["threshold"])
             self._views, self._goal = {each.view.name: each.view for each in task.views}, goal
-            decisions = self._as_decisions(np.tensordot(weights, panel.probabilities, 1))
+            decisions = self._as_decisions(np.tensordot(weights, probabilities, 1))
             self._label(task, decisions, None if goal.is_ranking else goal.turned(result["prediction"]))
 
         codes = lesson.labels.codes[lesson.testable]
@@ -135,18 +135,22 @@ class SafeClassifier(MetricClassifier):
         return replace(
             self._report(task, f"no change was found that is a gain under every {trusted}"),
             worst_case_gain=result.value or 0.0,
-            premise=_PREMISE.format(_SUPPORTED if lesson.has_evidence else _ANY_LEARNER),
+            premise=_PREMISE.format(
+                _SUPPORTED + _EITHER_SHARES * (ratios is not None) if lesson.has_evidence else _ANY_LEARNER
+            ),
             held_out={
                 name: goal.score(each, codes) for name, each in zip(panel.names, panel.held_out, strict=True)
             },
-            weights=dict(zip(panel.names, weights.tolist(), strict=True)),
+            weights=dict(
+                zip(panel.names, weights.reshape(-1, len(panel.names)).sum(axis=0).tolist(), strict=True)
+            ),
             semi_supervised=panel.semi_supervised,
         )
 
-    def _program(self, task: Task, panel: Panel, blends: Array) -> formulations.Program:
+    def _program(self, task: Task, probabilities: Array, blends: Array) -> formulations.Program:
         """Each blend is one of the program's learners, and the positive class is its class 1."""
         goal, rows = task.goal, task.lesson.labels.unlabeled
-        blended = np.tensordot(blends.astype(np.float32), panel.probabilities[:, rows], 1)[:, :, :: goal.sign]
+        blended = np.tensordot(blends.astype(np.float32), probabilities[:, rows], 1)[:, :, :: goal.sign]
         baseline = goal.turned(self.baseline_._codes[rows])
         if goal.is_ranking:
             baseline = goal.sign * self.baseline_.transduction_scores_[rows]
@@ -177,3 +181,17 @@ class SafeClassifier(MetricClassifier):
         if len(self.classes_) > 2:
             return probabilities
         return self._goal.sign * (probabilities[:, self._goal.positive] - self._threshold)
+
+
+def _admissible(task: Task, panel: Panel) -> tuple[Array, Array | None]:
+    """The blends of the learners of `with_shifted`, and its ratios. A ranking does not depend on the shares."""
+    lesson = task.lesson
+    if not lesson.has_evidence:
+        return np.eye(len(panel.names)), None
+    truth, ratios = lesson.one_hot(lesson.testable), None
+    blends = supported_blends(panel.held_out, truth, lesson.seed)
+    if lesson.n_classes == 2 and not task.goal.is_ranking:
+        mean = blends.mean(axis=0)
+        unlabeled = mean @ panel.probabilities[:, lesson.labels.unlabeled, 1]
+        ratios = share_ratios(mean @ panel.held_out[:, :, 1], truth, unlabeled)
+    return blends if ratios is None else np.kron(np.eye(2), blends), ratios

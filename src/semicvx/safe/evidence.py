@@ -10,6 +10,8 @@ N_BLENDS = 30
 _PULL = 0.75  # of each blend towards their mean
 _RIDGE = 3.0  # in units of the summed squared error, so that it fades as labels grow
 _NEGLIGIBLE_WEIGHT = 1e-9
+_SUSPECT = 1.5  # standard errors between the labeled and the unlabeled rows' mean probabilities
+_LEAST_RATIO = 0.25
 
 
 def supported_blends(held_out: Array, truth: Array, seed: int) -> Array:
@@ -25,3 +27,17 @@ def supported_blends(held_out: Array, truth: Array, seed: int) -> Array:
         blends.append(solve(formulations.safer(factor.T, np.zeros(n_learners)))["alpha"])
     pulled = (1 - _PULL) * np.array(blends) + _PULL * np.mean(blends, axis=0)
     return pulled * (pulled > _NEGLIGIBLE_WEIGHT)
+
+
+def share_ratios(held_out: Array, truth: Array, unlabeled: Array) -> Array | None:
+    """Two classes' shares among the unlabeled rows over their labeled shares, if those seem to differ.
+
+    They do if someone labeled as many rows of each class. The unlabeled rows' mean probability of class 1 lies
+    between its means in the two classes, in proportion to the share.
+    """
+    negative, positive = held_out @ truth / truth.sum(axis=0)
+    error = held_out.std() / np.sqrt(len(held_out))
+    if positive <= negative or abs(held_out.mean() - unlabeled.mean()) <= _SUSPECT * error:
+        return None
+    share = np.clip((unlabeled.mean() - negative) / (positive - negative), 0, 1)
+    return np.maximum(np.array([1 - share, share]) / truth.mean(axis=0), _LEAST_RATIO)

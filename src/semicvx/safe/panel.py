@@ -26,10 +26,14 @@ class Panel:
     probabilities: Array
     held_out: Array
 
-    def mixture(self, weights: Array) -> "Mixture":
-        used = np.flatnonzero(weights)
+    def mixture(self, weights: Array, ratios: Array | None) -> "Mixture":
+        """``weights`` are for the learners of `with_shifted`."""
+        weights = weights.reshape(-1, len(self.names))
+        used = np.flatnonzero(weights.any(axis=0))
         calibration = Calibration(self.calibration.slopes[used], self.calibration.offsets[used])
-        return Mixture([self.predictors[each] for each in used], calibration, weights[used])
+        return Mixture(
+            [self.predictors[each] for each in used], calibration, weights[:, used].ravel(), ratios
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +43,19 @@ class Mixture:
     predictors: list[Predictor]
     calibration: Calibration
     weights: Array
+    ratios: Array | None
 
     def __call__(self, views: Mapping[str, Any]) -> Array:
         scores = np.stack([predictor(views[predictor.view]) for predictor in self.predictors])
-        return np.tensordot(self.weights, self.calibration(scores), 1)
+        return np.tensordot(self.weights, with_shifted(self.calibration(scores), self.ratios), 1)
+
+
+def with_shifted(probabilities: Array, ratios: Array | None) -> Array:
+    """Each learner a second time, with the class shares changed by these ``ratios``, if there are any."""
+    if ratios is None:
+        return probabilities
+    shifted = probabilities * ratios.astype(probabilities.dtype)
+    return np.concatenate([probabilities, shifted / shifted.sum(axis=2, keepdims=True)])
 
 
 def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> Panel | None:
