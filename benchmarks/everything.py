@@ -75,7 +75,7 @@ def fitted(estimator, X, truth, y):
         spent = steady(partial(estimator.fit, X, y))
     cell = {"fit s": spent, "converged": not any("Convergence" in each.category.__name__ for each in caught)}
     if is_classifier(estimator):
-        labels = estimator.transduction_ if hasattr(estimator, "transduction_") else estimator.predict(X)
+        labels = estimator.predict(X) if isinstance(hidden, slice) else estimator.transduction_
         cell["%"] = 100 * np.mean(labels[hidden] == truth[hidden])
     return cell
 
