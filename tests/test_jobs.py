@@ -44,6 +44,7 @@ def test_a_dask_cluster_shares_the_work_and_gives_the_serial_result(tmp_path):
         workers = set(client.run(os.getpid).values())
         fitted = TSVM(edit=sign_in, n_jobs=-1, verbose=True).fit(X, y)
         pooled, table = pool_and_draws(n_jobs=-1)
+        assert run_jobs([partial(joblib.effective_n_jobs, None)] * 2, n_jobs=-1) == [1, 1]  # nothing nests
     assert len(workers - {os.getpid()}) == 2
     assert {int(each.name): each.read_text() for each in tmp_path.glob("[0-9]*")} == dict.fromkeys(
         workers, "{1}"

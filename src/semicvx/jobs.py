@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TypeVar
 
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs, parallel_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
@@ -76,7 +76,8 @@ def with_progress(results: Iterable[T], total: int, title: str) -> list[T]:
 
 
 def _on_one_thread(job: Callable[[], T]) -> T:
-    with _thread_pools().limit(limits=1):
+    # scikit-learn's own joblib calls would go back to a Dask cluster, and wait for the workers that they block.
+    with _thread_pools().limit(limits=1), parallel_config(backend="sequential"):
         return job()
 
 
