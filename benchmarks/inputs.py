@@ -1,4 +1,4 @@
-"""The inputs of everything.py: generated tables and two real sparse sets, none of which tuned a default."""
+"""The inputs of everything.py: generated tables and two real sparse sets."""
 
 import functools
 from dataclasses import dataclass

@@ -1,10 +1,10 @@
 """UMVP on class probabilities, against enumeration of the predictions and of the true labelings."""
 
-from itertools import permutations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from semicvx import formulations, solve
@@ -32,7 +32,13 @@ def performance(measure, table, prediction):
     if measure == "accuracy":
         return expectation(table, lambda truth: np.mean(truth == prediction))
     if measure == "top_k":
-        return expectation(table, lambda truth: truth[np.argsort(-prediction)[:K]].mean())
+        # Tied rows count as the mean over their orders.
+        tops = [
+            rows
+            for rows in combinations(range(U), K)
+            if prediction[list(rows)].min() >= np.delete(prediction, rows).max()
+        ]
+        return expectation(table, lambda truth: truth[np.array(tops)].mean())
     if measure == "f1":
         return 2 * expectation(table, lambda truth: truth @ prediction) / (prediction.sum() + positives)
     above = np.sign(prediction[:, None] - prediction) / 2 + 0.5
@@ -43,6 +49,7 @@ def performance(measure, table, prediction):
     ("measure", "n_classes"), [("accuracy", 2), ("accuracy", 3), ("f1", 2), ("top_k", 2), ("auc", 2)]
 )
 @settings(max_examples=6)
+@example(seed=72, has_copies=False)  # two rows tie at the border of the top k
 @given(seed=st.integers(0, 10**6), has_copies=st.booleans())
 def test_value_and_bound_bracket_the_best_worst_case(measure, n_classes, seed, has_copies):
     table, rng = drawn(seed, n_classes, has_copies)
@@ -60,6 +67,8 @@ def test_value_and_bound_bracket_the_best_worst_case(measure, n_classes, seed, h
     if n_classes == 2:
         best = max((performance(measure, table, np.array(each)) - before).min() for each in candidates)
         assert max(best, result.value) <= result.bound + 1e-9
+        if measure in ("accuracy", "f1"):  # a ranking with tied rows can beat every strict order
+            assert result.value <= best + 1e-9
 
 
 @pytest.mark.parametrize("measure", ["accuracy", "f1", "top_k", "auc"])

@@ -81,8 +81,8 @@ def shrunken_shares(labels: Labels) -> Array:
 def with_clusters(shares: Array, X: Any, labels: Labels, graph: Graph, time_limit: float | None) -> Array:
     """The unlabeled rows' shares, raised where the graph alone plainly gives a class more rows.
 
-    Imposed shares would otherwise split a large cluster. Where classes touch, the harmonic function stays near
-    the labeled rows' shares and claims no row.
+    Imposed shares would otherwise split a large cluster. Where classes touch, the harmonic function mostly
+    stays near the labeled rows' shares, and claims few rows.
     """
     program = harmonic(Features(X, LINEAR), labels, graph=graph)
     result = solve(program, tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)
