@@ -116,7 +116,7 @@ def test_labels_read_the_same_on_100_rows_and_on_100_000(kind):
 def test_grid_search_over_a_text_pipeline_with_five_percent_labels(kind):
     rng, topics = np.random.default_rng(0), np.array(["chess", "golf"] * 40)
     texts = [
-        " ".join([topic, topic, f"{topic}{rng.integers(2)}", f"word{rng.integers(9)}"]) for topic in topics
+        " ".join([topic, *(f"{topic}{each}" for each in rng.integers(5, size=4)), "the"]) for topic in topics
     ]
     y = hide_labels(topics, 4, per_class=True, random_state=0)
     splitter, is_unlabeled = SemiSupervisedKFold(2), pd.isna(y)
