@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
-from sklearn.utils import check_array, gen_batches
+from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from .arguments import Array, one_of, positive, whole
@@ -26,6 +26,7 @@ _CONIC_BYTES_PER_ROW = 16_000
 _EIGEN_BYTES_PER_ENTRY = 32  # the matrix, its eigenvectors and LAPACK's work space
 _CACHED_ENTRIES, _ENTRIES_PER_BATCH = 2**17, 2**22
 _REREAD = 4
+_STRIP_ROWS, _SPARSE_STRIPS = 200, 8
 _LINEAR_ALTERNATIVE = (
     'Give the estimator a low-rank kernel (kernel_rank=500), or use kernel="linear" or fewer rows.'
 )
@@ -42,7 +43,8 @@ class Kernel:
 
     def __call__(self, X: Any, Z: Any = None) -> Array:
         """The matrix of k(x, z) in double precision; ``Z`` defaults to ``X``."""
-        matrix = self.against(X if Z is None else Z, sp.issparse(X))(X)
+        kernel_of = self.against(X if Z is None else Z, sp.issparse(X))
+        matrix = _mirrored(kernel_of, X) if Z is None and X.shape[0] > 2 * _STRIP_ROWS else kernel_of(X)
         if Z is None and self.name == "rbf":
             np.fill_diagonal(matrix, 1)
         return matrix
@@ -64,8 +66,8 @@ class Kernel:
         require_finite_norms(own)
         return np.ones(len(own)) if self.name == "rbf" else own
 
-    def against(self, Z: Any, is_sparse: bool) -> Callable[[Any], Array]:
-        """The function from X to ``k(X, Z)``, with the work on Z done once."""
+    def against(self, Z: Any, is_sparse: bool) -> Callable[..., Array]:
+        """The function from X and ``stop`` to ``k(X, Z[:stop])``, with the work on Z done once."""
         Z = Z.astype(np.float64, copy=False)
         if self.name == "rbf" and not (is_sparse or sp.issparse(Z)):
             # Distances come from inner products, which cancel for rows far from the origin.
@@ -74,21 +76,31 @@ class Kernel:
             right[:, [-2, -1]] = -right[:, [-1, -2]] / 2
             right *= 2 * self.gamma
 
-            def dense_rbf(X: Array) -> Array:
-                exponents = _lifted(X, centre) @ right.T
+            def dense_rbf(X: Array, stop: int | None = None) -> Array:
+                exponents = _lifted(X, centre) @ right[:stop].T
                 return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
 
             return dense_rbf
 
-        def any_other(X: Any) -> Array:
-            X = X.astype(np.float64, copy=False)
+        def any_other(X: Any, stop: int | None = None) -> Array:
+            X, others = X.astype(np.float64, copy=False), Z[:stop] if stop else Z
             if self.name == "rbf":
-                return rbf_kernel(X, Z, gamma=self.gamma)
+                return rbf_kernel(X, others, gamma=self.gamma)
             if self.name == "poly":
-                return polynomial_kernel(X, Z, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
-            return safe_sparse_dot(X, Z.T, dense_output=True)
+                return polynomial_kernel(X, others, degree=self.degree, gamma=self.gamma, coef0=self.coef0)
+            return safe_sparse_dot(X, others.T, dense_output=True)
 
         return any_other
+
+
+def _mirrored(kernel_of: Callable[..., Array], X: Any) -> Array:
+    """A symmetric matrix from strips that end at its diagonal, which is about half of the work."""
+    n = X.shape[0]
+    matrix = np.empty((n, n))
+    for rows in _slices(n, _STRIP_ROWS + (n // _SPARSE_STRIPS if sp.issparse(X) else 0)):
+        matrix[rows, : rows.stop] = strip = kernel_of(X[rows], rows.stop)
+        matrix[: rows.start, rows] = strip[:, : rows.start].T
+    return matrix
 
 
 def _lifted(X: Array, centre: Array) -> Array:
@@ -102,7 +114,11 @@ def _lifted(X: Array, centre: Array) -> Array:
 def batches_of(X: Any, Z: Any, also_read: int = 0) -> Iterator[slice]:
     """Rows of X whose part of ``k(X, Z)`` stays in the cache, unless reading Z for each part would cost more."""
     entries = min(max(_CACHED_ENTRIES, _REREAD * (Z.size + also_read)), _ENTRIES_PER_BATCH)
-    return gen_batches(X.shape[0], entries // max(Z.shape[0], X.size // max(X.shape[0], 1)) + 1)
+    return _slices(X.shape[0], entries // max(Z.shape[0], X.size // max(X.shape[0], 1)) + 1)
+
+
+def _slices(n: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n, size))
 
 
 LINEAR = Kernel("linear")

@@ -8,9 +8,11 @@ import cvxpy as cp
 import numpy as np
 
 from semicvx.formulations.expressions import Scratch
+from semicvx.formulations.features import Features
+from semicvx.formulations.model import Model
 from semicvx.formulations.program import Program
 from semicvx.formulations.records import SupervisedDual
-from semicvx.formulations.structure import read_structure
+from semicvx.formulations.structure import Structure, read_structure
 
 from . import conic
 from .backends import make_backend, wants_native
@@ -20,6 +22,8 @@ from .result import Result, relative_gap
 from .search import fit_result
 from .settings import CONVEX_TOLERANCE, Settings
 from .subproblem import Costs
+
+_FEW_LABELS = 0.2  # of the rows
 
 
 def solve_as_declared(program: Program, settings: Settings) -> Result:
@@ -46,9 +50,33 @@ def solve_as_declared(program: Program, settings: Settings) -> Result:
 
 def solve_supervised(program: Program, settings: Settings) -> Result:
     structure = read_structure(program)
+    features, labeled = structure.model.features, structure.labels.labeled
+    has_few_labels = len(labeled) < _FEW_LABELS * features.n_rows
+    if (
+        features.kernel.name in ("rbf", "poly")
+        and has_few_labels
+        and wants_native(settings, structure.model_edits)
+    ):
+        return _solve_on_labeled_rows(structure, settings)
+    return _supervised_result(structure, settings)
+
+
+def _supervised_result(structure: Structure, settings: Settings) -> Result:
     backend = make_backend(structure, settings)
     costs = Costs.of_labels(structure.labels.signs, structure.row_costs)
     return fit_result(backend, backend.solve(costs, None, settings.tolerance or CONVEX_TOLERANCE))
+
+
+def _solve_on_labeled_rows(structure: Structure, settings: Settings) -> Result:
+    """The other rows are only scored, which needs no kernel matrix of all rows."""
+    X, kernel, labels = structure.model.features.X, structure.model.features.kernel, structure.labels
+    rows = X[labels.labeled]
+    costs = replace(structure.costs, C=1.0, weights=structure.row_costs[labels.labeled])
+    few = replace(structure, model=Model(Features(rows, kernel)), labels=labels.only_labeled(), costs=costs)
+    result, a = _supervised_result(few, settings), np.zeros(X.shape[0])
+    a[labels.labeled] = result["a"]
+    scores = kernel.times(X, rows, result["a"][:, None])[:, 0] + a.sum()
+    return replace(result, variables={"a": a, "f": scores})
 
 
 def solve_supervised_dual(program: Program, settings: Settings) -> Result:

@@ -21,6 +21,8 @@ _MOST_STAGES = 30
 # A stage ends when a round's switches save less than this share of the objective.
 _STAGE_SAVING = 1e-3
 _LAST_STAGE_SAVING = 2e-4
+# Once every unlabeled row is this far on its own side, a higher cost only pushes it further, and stages are skipped.
+_CLEAR_MARGIN = 0.2
 
 
 def label_switching(
@@ -51,7 +53,8 @@ def switch_many(search: Search, y: Array, fit: Fit, most_stages: int = _MOST_STA
     last_costs, first_total = structure.row_costs[unlabeled], _FIRST_SHARE * abs(fit.objective)
     stages = math.ceil(math.log(last_costs.sum() / first_total, GROWTH)) if first_total > 0 else 0
     row_costs = structure.row_costs.copy()
-    for stage in range(min(max(stages, 0), most_stages), -1, -1):
+    stage = min(max(stages, 0), most_stages)
+    while True:
         row_costs[unlabeled], cost = last_costs / GROWTH**stage, last_cost / GROWTH**stage
         worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
         previous = np.inf
@@ -65,7 +68,9 @@ def switch_many(search: Search, y: Array, fit: Fit, most_stages: int = _MOST_STA
             if min(saved, previous - objective) <= worthwhile * abs(fit.objective):
                 break
             previous = objective
-    return y, fit
+        if stage == 0:
+            return y, fit
+        stage = 0 if (y * fit.scores)[unlabeled].min() > _CLEAR_MARGIN else stage - 1
 
 
 def _switch_one(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:

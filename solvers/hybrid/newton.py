@@ -5,7 +5,7 @@ A loss other than the squared hinge is smoothed around the last dual point, as i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import cvxpy as cp
@@ -94,6 +94,9 @@ class ProximalNewton:
         def pulls(at: Array) -> Pulls:
             return self._pulls(rows, smoothing.shifted(at), smoothing.widths)
 
+        def pull_along(start: Array, change: Array, length: float) -> float:
+            return pulls(start + length * change).beta @ change
+
         while True:
             beta, curvature, _ = pulls(scores)
             if price == np.inf:  # the start need not meet the edits, so this step is short and taken whole
@@ -109,9 +112,8 @@ class ProximalNewton:
             if price < np.inf and mismatch > noise:
                 # By convexity, the edits' terms rise by at most their share of the whole step's rise.
                 along = margin * space.inner(model, direction, change) + step.price - price
-                length = step_length(
-                    pulls, scores, change, along, margin * space.inner(direction, direction, change)
-                )
+                curve = margin * space.inner(direction, direction, change)
+                length = step_length(partial(pull_along, scores, change), along, curve)
             model, scores = model + length * direction, scores + length * change
             price = step.price if length == 1 else price + length * (step.price - price)
             damping = max(damping / 10, _LEAST_DAMPING) if length > 0.5 else damping * 10 ** (length < 0.1)

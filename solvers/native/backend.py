@@ -1,4 +1,4 @@
-"""The native back end: sweeps while they converge, Newton's method once they do not."""
+"""The native back end: sweeps while they converge, and Newton's method where they do not or it is cheap."""
 
 import math
 from dataclasses import replace
@@ -24,7 +24,9 @@ _HARD_MARGIN = 100  # the mean cost of a row, over the objective
 _BACK_OFF = 6  # each stall in a row puts off the next try by this factor
 _CHEAP_STEP = 5  # sweeps
 _ENTRIES_BETWEEN_CLOCK_CHECKS = 5e7
+_TIGHT = 1e-5  # a tolerance that takes sweeps longer than it takes cheap Newton steps
 _SMALL = 256
+_OVERSHOOT = 4 / 3  # of each coordinate's step on the way to a tight tolerance; any factor under 2 converges
 _PLAIN_SWEEPS, _MOST_REVISITS = 3, 30
 
 
@@ -70,6 +72,8 @@ class NativeBackend:
         task, space = self._task(costs), self._space
         is_warm = start is not None and self._settings.warm_start
         state = start.state if start and is_warm else State(np.zeros(space.n), np.zeros(space.width + 1))
+        if self._squared and tolerance <= _TIGHT and space.has_cheap_newton_steps:
+            return self._newton(task, state if is_warm else self._first_guess(task, state), tolerance)
         self._newton_solves_left -= 1
         if self._newton_solves_left < 0:
             objective = start.objective if start and is_warm else np.inf
@@ -86,6 +90,7 @@ class NativeBackend:
     def _sweep(self, task: Task, state: State, objective: float, tolerance: float, *, certified: bool) -> Fit:
         space, beta, total = self._space, state.beta.copy(), state.total.copy()
         runs = compiled.plan_runs(task.costs, space.diagonal, beta)
+        diagonal = space.diagonal / _OVERSHOOT if tolerance <= _TIGHT else space.diagonal
         certified = certified or not task.is_paid_by_all()
         longest_batch = int(_ENTRIES_BETWEEN_CLOCK_CHECKS / max(space.matrix.size, 1)) + 1
         batch = min(math.ceil(space.sweeps_per_newton_step(0) / 2), longest_batch)
@@ -96,7 +101,7 @@ class NativeBackend:
             size = batch if gaps else min(_PLAIN_SWEEPS, longest_batch)
             revisits = _MOST_REVISITS if gaps and not isinstance(space, KernelSpace) else 0
             sweeps, objective, gap = compiled.ascend(
-                space.rows, space.diagonal, task.costs, task.limits, runs, beta, total, seen,
+                space.rows, diagonal, task.costs, task.limits, runs, beta, total, seen,
                 task.constant, aim, size, self._settings.rng.integers(2**62), objective, revisits,
             )  # fmt: skip
             self.iterations += sweeps
@@ -116,6 +121,17 @@ class NativeBackend:
                     return self._timed(fit)
                 # The estimate was too low by about this factor.
                 aim = max(gap, 0) / max(objective, 1e-300) * tolerance / max(fit.gap, tolerance)
+
+    def _first_guess(self, task: Task, zero: State) -> State:
+        """Sweeps for the price of one Newton step find most rows that have a loss, which saves several."""
+        space, beta, total = self._space, zero.beta, zero.total
+        runs = compiled.plan_runs(task.costs, space.diagonal, beta)
+        most_sweeps = max(int(space.sweeps_per_newton_step(0)) - 3, 1)
+        self.iterations += compiled.ascend(
+            space.rows, space.diagonal, task.costs, task.limits, runs, beta, total, np.empty(space.n),
+            0.0, _TIGHT, most_sweeps, self._settings.rng.integers(2**62), np.inf, _MOST_REVISITS,
+        )[0]  # fmt: skip
+        return State(beta, total)
 
     def _newton(self, task: Task, state: State, tolerance: float) -> Fit:
         model = self._space.model(state.beta, state.total) if state.model is None else state.model

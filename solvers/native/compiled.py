@@ -73,6 +73,17 @@ def pulls(costs: RowCosts, z: Array, q: Array) -> tuple[Array, Array]:
 
 
 @compile_loop
+def pull_along(costs: RowCosts, z: Array, q: Array, change: Array, length: float) -> float:
+    """The dual variables of `pulls` at ``z + length * change``, times ``change``."""
+    total = 0.0
+    for i in range(len(z)):
+        tilt = costs.tilt[i]
+        at = z[i] + length * change[i] - q[i] * tilt
+        total += (best_pull(costs.plus[i], costs.minus[i], costs.squared, at, q[i])[0] - tilt) * change[i]
+    return total
+
+
+@compile_loop
 def primal_sum(costs: RowCosts, scores: Array) -> float:
     total = 0.0
     for i in range(len(scores)):
@@ -262,6 +273,26 @@ def sparse_hessian(rows: SparseRows, curvature: Array, width: int) -> Array:
                 for m in range(rows.indptr[i], k):
                     line[rows.indices[m]] += weight * rows.data[m]
     return half + half.T
+
+
+@compile_loop
+def weighted_rows(rows: Rows, chosen: Array, weights: Array, width: int) -> Array:
+    """The chosen rows with the bias's 1, each times the root of its weight's size."""
+    block = np.zeros((len(chosen), width + 1))
+    for k in range(len(chosen)):
+        block[k, width] = root = np.sqrt(abs(weights[chosen[k]]))
+        add_row(rows, chosen[k], root, block[k])
+    return block
+
+
+@compile_loop
+def principal_block(matrix: Array, rows: Array) -> Array:
+    """``matrix[np.ix_(rows, rows)]``, in a fifth of the time."""
+    block = np.empty((len(rows), len(rows)), matrix.dtype)
+    for i in range(len(rows)):
+        for j in range(len(rows)):
+            block[i, j] = matrix[rows[i], rows[j]]
+    return block
 
 
 @compile_loop

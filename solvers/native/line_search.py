@@ -4,16 +4,12 @@ from collections.abc import Callable
 
 from scipy.optimize import brentq
 
-from semicvx.formulations.arguments import Array
 
-
-def step_length(
-    pulls: Callable[[Array], tuple], scores: Array, change: Array, along: float, curve: float
-) -> float:
-    """The best length up to 1, where the model terms have the slope ``along + length * curve``."""
+def step_length(pull: Callable[[float], float], along: float, curve: float) -> float:
+    """The best length up to 1, where the objective has the slope ``along + length * curve - pull(length)``."""
 
     def slope(length: float) -> float:
-        return along + length * curve - pulls(scores + length * change)[0] @ change
+        return along + length * curve - pull(length)
 
     first = slope(0.0)
     if not first < 0:

@@ -5,6 +5,7 @@ updated: the method of multipliers.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -44,28 +45,30 @@ def newton_steps(task: Task, beta: Array, model: Array, tolerance: float) -> Ite
     """The certified fit after each step, from a primal and a dual point that need not agree."""
     space, costs, smoothing = task.space, task.costs, Smoothing(task.costs, beta)
 
-    def pulls(at: Array) -> tuple[Array, Array]:
-        return compiled.pulls(costs, smoothing.shifted(at), smoothing.widths)
+    def dual_point(at: Array) -> tuple[Array, Array, Array]:
+        beta, curvature = compiled.pulls(costs, smoothing.shifted(at), smoothing.widths)
+        return beta, space.accumulate(beta), curvature
 
     model, scores = task.feasible(model, space.scores(model))
-    beta, curvature = pulls(scores)
+    beta, total, curvature = dual_point(scores)
     for _ in range(MOST_STEPS):
-        direction, change = _direction(task, space.model(beta) - model, curvature, scores)
+        direction, change = _direction(task, space.model(beta, total) - model, curvature, scores)
         along, curve = space.inner(model, direction, change), space.inner(direction, direction, change)
-        length = step_length(pulls, scores, change, along, curve)
+        pull = partial(compiled.pull_along, costs, smoothing.shifted(scores), smoothing.widths, change)
+        length = step_length(pull, along, curve)
         model, scores = model + length * direction, scores + length * change
-        beta, curvature = pulls(scores)
-        fit = task.certify(beta, space.accumulate(beta), model, scores, tolerance)
+        beta, total, curvature = dual_point(scores)
+        fit = task.certify(beta, total, model, scores, tolerance)
         yield fit
-
-        # The gap has a part that Newton's steps close, and a part that is due to the smoothing.
-        gap = fit.objective - fit.bound
-        due_to_smoothing = compiled.primal_sum(costs, scores) + beta @ scores - compiled.dual_sum(costs, beta)
         if costs.squared and length == 0:
             return
-        if not costs.squared and (length == 0 or gap <= 2 * due_to_smoothing):
-            smoothing.recentre(beta, gap)
-            beta, curvature = pulls(scores)
+        if not costs.squared:
+            # The gap has a part that Newton's steps close, and a part that is due to the smoothing.
+            gap = fit.objective - fit.bound
+            smoothed = compiled.primal_sum(costs, scores) + beta @ scores - compiled.dual_sum(costs, beta)
+            if length == 0 or gap <= 2 * smoothed:
+                smoothing.recentre(beta, gap)
+                beta, total, curvature = dual_point(scores)
 
 
 def _direction(task: Task, residual: Array, curvature: Array, scores: Array) -> tuple[Array, Array]:

@@ -23,7 +23,8 @@ from . import compiled
 from .rows import DenseRows, KernelRows, Rows, SparseRows
 
 WIDEST_FACTORIZED = 1500
-_CHUNK_ENTRIES = 2**20
+_CHUNK_ENTRIES, _LEAST_CHUNK = 2**16, 512
+_CANCELLATION = 1e-3  # of the largest that a diagonal entry has been, below which an update loses digits
 _SPARSE_SHARE = 0.2  # of nonzero entries, below which a loop over them beats BLAS
 _CG_STEPS = 200
 _CG_TOLERANCE = 1e-3
@@ -32,9 +33,12 @@ _ROW_OVERHEAD = 30
 _BLAS_FLOP = 1 / 16
 _GATHER = 20
 _NEWTON_OVERHEAD = 3e5
+_CHEAP_HESSIAN = 5  # sweeps
 
 
 class Space(ABC):
+    has_cheap_newton_steps = False
+
     def __init__(self, matrix: Any, rows: Rows) -> None:
         self.matrix, self.rows = matrix, rows
         self.n, self.width = matrix.shape
@@ -105,6 +109,7 @@ class Space(ABC):
 
 class LinearSpace(Space):
     def __init__(self, X: Any) -> None:
+        self._last_newton: tuple[Array, Array, Array] | None = None
         if sp.issparse(X):
             indices, indptr = (index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr))
             super().__init__(X, SparseRows(X.data, indices, indptr))
@@ -135,9 +140,23 @@ class LinearSpace(Space):
     def newton_solver(self, curvature: Array) -> Callable[[Array], Array]:
         if self.width > WIDEST_FACTORIZED:
             return self._iterative_solver(curvature, np.flatnonzero(curvature))
-        return factorized(self.hessian(curvature) + np.eye(self.width + 1))
+        return factorized(self._newton_matrix(curvature))
 
-    @property
+    def _newton_matrix(self, curvature: Array) -> Array:
+        """The identity plus the Hessian. From one step to the next, few rows change their curvature."""
+        if self._last_newton is not None:
+            last_curvature, matrix, peak = self._last_newton
+            change = curvature - last_curvature
+            if np.count_nonzero(change) < np.count_nonzero(curvature):
+                matrix = matrix + self.hessian(change)
+                if (matrix.diagonal() > _CANCELLATION * peak).all():
+                    self._last_newton = curvature, matrix, np.maximum(peak, matrix.diagonal())
+                    return matrix
+        matrix = self.hessian(curvature) + np.eye(self.width + 1)
+        self._last_newton = curvature, matrix, matrix.diagonal()
+        return matrix
+
+    @cached_property
     def _is_thin(self) -> bool:
         return isinstance(self.rows, SparseRows) and self.matrix.size < _SPARSE_SHARE * self.n * self.width
 
@@ -146,11 +165,10 @@ class LinearSpace(Space):
         if self._is_thin:
             return compiled.sparse_hessian(self.rows, curvature, self.width)
         hessian = np.zeros((self.width + 1,) * 2)
-        for rows in self._chunks(np.flatnonzero(curvature), self.width + 1):
-            block = np.ones((len(rows), self.width + 1))
-            block[:, :-1] = self.matrix[rows].toarray() if sp.issparse(self.matrix) else self.matrix[rows]
-            block *= np.sqrt(curvature[rows])[:, None]
-            hessian += block.T @ block
+        for combine, has_sign in ((np.add, curvature > 0), (np.subtract, curvature < 0)):
+            for rows in self._chunks(has_sign.nonzero()[0], self.width + 1):
+                block = compiled.weighted_rows(self.rows, rows, curvature, self.width)
+                combine(hessian, block.T @ block, out=hessian)
         return hessian
 
     def _iterative_solver(self, curvature: Array, active: Array) -> Callable[[Array], Array]:
@@ -166,14 +184,26 @@ class LinearSpace(Space):
         return lambda target: cg(hessian, target, rtol=_CG_TOLERANCE, maxiter=_CG_STEPS, M=jacobi)[0]
 
     def _chunks(self, rows: Array, entries_per_row: int) -> list[Array]:
-        return np.array_split(rows, len(rows) * entries_per_row // _CHUNK_ENTRIES + 1)
+        size = max(_CHUNK_ENTRIES // entries_per_row, _LEAST_CHUNK)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def sweeps_per_newton_step(self, n_active: int) -> float:
         if self.width > WIDEST_FACTORIZED:
             return _CG_STEPS / 2
+        return 2 + (self._newton_cost(n_active) + _NEWTON_OVERHEAD) / self._sweep_cost
+
+    @cached_property
+    def has_cheap_newton_steps(self) -> bool:
+        is_narrow = self.width <= WIDEST_FACTORIZED
+        return is_narrow and self._newton_cost(self.n) <= _CHEAP_HESSIAN * self._sweep_cost
+
+    @cached_property
+    def _sweep_cost(self) -> float:
+        return 2 * self.matrix.size + _ROW_OVERHEAD * self.n
+
+    def _newton_cost(self, n_active: int) -> float:
         per_row = (self.matrix.size / self.n) ** 2 if self._is_thin else _BLAS_FLOP * self.width**2
-        step = per_row * n_active + _BLAS_FLOP * self.width**3 / 3 + _NEWTON_OVERHEAD
-        return 2 + step / (2 * self.matrix.size + _ROW_OVERHEAD * self.n)
+        return per_row * n_active + _BLAS_FLOP * self.width**3 / 3
 
     def take(self, rows: Array) -> Space:
         return LinearSpace(self.matrix[rows])
@@ -208,7 +238,7 @@ class KernelSpace(Space):
     def newton_solver(self, curvature: Array) -> Callable[[Array], Array]:
         active = np.flatnonzero(curvature)
         require_memory(16 * len(active) ** 2, "An ill-conditioned kernel", "Lower C, or scale the features.")
-        block = self.matrix[np.ix_(active, active)].astype(np.float64, copy=False)
+        block = compiled.principal_block(self.matrix, active).astype(np.float64, copy=False)
         block += 1
         block[np.diag_indices_from(block)] += 1 / curvature[active]
         solve_active = factorized(block)
@@ -225,7 +255,7 @@ class KernelSpace(Space):
         return 5 + step / (self.n * (n_active / 2 + _ROW_OVERHEAD))
 
     def take(self, rows: Array) -> Space:
-        return KernelSpace(self.matrix[np.ix_(rows, rows)])
+        return KernelSpace(compiled.principal_block(self.matrix, rows))
 
     def widen(self, model: Array, rows: Array) -> Array:
         wide = np.zeros(self.n)

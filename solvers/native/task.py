@@ -1,6 +1,7 @@
 """One subproblem in the form that the native solvers share, and the certificate of a point."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -73,9 +74,8 @@ class Task:
             return fit
         # Under a hard margin, a slight shortfall costs much more than the longer model that makes it up.
         squared_norm, no_widths = self.space.inner(model, model, scores), np.zeros(len(beta))
-        stretch = 1 + step_length(
-            lambda at: compiled.pulls(self.costs, at, no_widths), scores, scores, squared_norm, squared_norm
-        )
+        pull = partial(compiled.pull_along, self.costs, scores, no_widths, scores)
+        stretch = 1 + step_length(pull, squared_norm, squared_norm)
         return self.certify(beta, total, stretch * model, stretch * scores, tolerance)
 
     def certify(self, beta: Array, total: Array, model: Array, scores: Array, tolerance: float) -> Fit:

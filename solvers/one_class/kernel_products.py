@@ -12,6 +12,8 @@ from semicvx.formulations.arguments import Array
 from semicvx.formulations.errors import TooLargeError
 from semicvx.formulations.features import Features, batches_of
 
+from ..native.space import KernelSpace
+
 _SMALL = 500  # rows, up to which the whole matrix is as cheap as a part
 
 
@@ -37,7 +39,7 @@ class KernelProducts:
             with suppress(TooLargeError):
                 self._gram = self._features.gram
         if self._gram is not None:
-            return sp.csr_array(weights[None]).dot(self._gram)[0]
+            return KernelSpace(self._gram).accumulate(weights)[:-1]
         self._n_computed += len(rows)
         product, chosen = np.zeros(n), self.X[rows]
         for batch in batches_of(chosen, self.X) if len(rows) else ():

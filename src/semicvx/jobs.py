@@ -47,15 +47,18 @@ def run_jobs(
     [1, 2, 4, 8]
     """
     jobs = list(jobs)
-    parallel = Parallel(n_jobs, return_as="generator" if verbose else "list")
-    if len(jobs) == 1 and not verbose:
-        return [jobs[0]()]
     if len(jobs) == 1:
-        return with_progress((job() for job in jobs), 1, title)
+        return _collect((job() for job in jobs), 1, verbose, title)
+    if effective_n_jobs(n_jobs) == 1:
+        return _on_one_thread(lambda: _collect((job() for job in jobs), len(jobs), verbose, title))
+    parallel = Parallel(n_jobs, return_as="generator" if verbose else "list")
     # The outer limit is the last to be lifted when the jobs are threads of this process.
     with _thread_pools().limit(limits=1):
-        results = parallel(delayed(_on_one_thread)(job) for job in jobs)
-        return with_progress(results, len(jobs), title) if verbose else results
+        return _collect(parallel(delayed(_on_one_thread)(job) for job in jobs), len(jobs), verbose, title)
+
+
+def _collect(results: Iterable[T], total: int, verbose: bool, title: str) -> list[T]:
+    return with_progress(results, total, title) if verbose else list(results)
 
 
 def with_progress(results: Iterable[T], total: int, title: str) -> list[T]:

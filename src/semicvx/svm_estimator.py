@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -69,7 +69,9 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         self, solve_one: Callable[..., Any], problems: Sequence[tuple], deadline: Deadline
     ) -> list[Any]:
         """``solve_one(estimator, *problem)`` for each binary problem, as jobs that share the time limit."""
-        unfitted = clone(self).set_params(random_state=self._seed())
+        unfitted = copy(self)  # `clone` inspects signatures for as long as a small fit takes
+        unfitted.__dict__ = {name: each for name, each in vars(self).items() if name == name.strip("_")}
+        unfitted.random_state = self._seed()
         jobs = [
             partial(_solve_in_time, solve_one, unfitted, problem, deadline, len(problems) - position)
             for position, problem in enumerate(problems)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from ..base import apply_edit, keep_parameters, require_solved, solver_settings
 from ..formulations import EditError, Program
 from ..formulations.arguments import Array
+from ..formulations.features import features_of
 from ..formulations.one_class import Divergence, bregman_ball
 from ..formulations.one_class.points import Points, points_of
 from ..formulations.one_class.records import Ball
@@ -83,9 +84,12 @@ class BregmanBall(Detector):
         return tags
 
     def _fit(self, X: Any, side_info: Any) -> None:
-        if self.kernel == "linear":
-            X = points_of(X, self.divergence, self.smoothing)
-        program = bregman_ball(X, **{name: getattr(self, name) for name in _PASSED_ON})
+        rows = (
+            points_of(X, self.divergence, self.smoothing)
+            if self.kernel == "linear"
+            else features_of(X, self.kernel, self.gamma, self.degree, self.coef0)
+        )
+        program = bregman_ball(rows, **{name: getattr(self, name) for name in _PASSED_ON})
         assert isinstance(program.family, Ball)
         space = program.family.space
         if self.kernel == "precomputed" and np.ptp(own := space.X.diagonal()) > 1e-6 * own.max():
