@@ -95,7 +95,7 @@ class ProximalNewton:
             return self._pulls(rows, smoothing.shifted(at), smoothing.widths)
 
         def pull_along(start: Array, change: Array, length: float) -> float:
-            return pulls(start + length * change).beta @ change
+            return float(pulls(start + length * change).beta @ change)
 
         while True:
             beta, curvature, _ = pulls(scores)

@@ -74,7 +74,7 @@ class ShrinkingSweeps:
                 compiled.shrunk(self._shrinkage, total)  # which renews the groups' norms
                 compiled.ascend(
                     self._rows, space.diagonal, rows, NO_LIMITS, chunk, beta, total, seen,
-                    0.0, 0.0, 1, self._rng.integers(2**62), np.inf, 0,
+                    0.0, 0.0, 1, self._rng.integers(2**62), np.inf, 0, np.zeros(0),
                 )  # fmt: skip
                 limits.step(total)
             limits.settle(total)

@@ -25,6 +25,7 @@ _BACK_OFF = 6  # each stall in a row puts off the next try by this factor
 _CHEAP_STEP = 5  # sweeps
 _ENTRIES_BETWEEN_CLOCK_CHECKS = 5e7
 _TIGHT = 1e-5  # a tolerance that takes sweeps longer than it takes cheap Newton steps
+_SELECTIVE_SAVING = 2
 _SMALL = 256
 _OVERSHOOT = 4 / 3  # of each coordinate's step on the way to a tight tolerance; any factor under 2 converges
 _PLAIN_SWEEPS, _MOST_REVISITS = 3, 30
@@ -91,6 +92,9 @@ class NativeBackend:
         space, beta, total = self._space, state.beta.copy(), state.total.copy()
         runs = compiled.plan_runs(task.costs, space.diagonal, beta)
         diagonal = space.diagonal / _OVERSHOOT if tolerance <= _TIGHT else space.diagonal
+        # A kernel row's score is free and its step is dear, so only the longer steps are taken.
+        is_selective = isinstance(space, KernelSpace) and tolerance <= _TIGHT and space.n > _SMALL
+        least_step = np.zeros(int(is_selective))
         certified = certified or not task.is_paid_by_all()
         longest_batch = int(_ENTRIES_BETWEEN_CLOCK_CHECKS / max(space.matrix.size, 1)) + 1
         batch = min(math.ceil(space.sweeps_per_newton_step(0) / 2), longest_batch)
@@ -102,7 +106,7 @@ class NativeBackend:
             revisits = _MOST_REVISITS if gaps and not isinstance(space, KernelSpace) else 0
             sweeps, objective, gap = compiled.ascend(
                 space.rows, diagonal, task.costs, task.limits, runs, beta, total, seen,
-                task.constant, aim, size, self._settings.rng.integers(2**62), objective, revisits,
+                task.constant, aim, size, self._settings.rng.integers(2**62), objective, revisits, least_step,
             )  # fmt: skip
             self.iterations += sweeps
             gaps.append(gap)
@@ -110,6 +114,7 @@ class NativeBackend:
             has_corner = not self._squared or mean_cost > _HARD_MARGIN * objective
             patience = min(_CORNER_PATIENCE if has_corner else _PATIENCE, self._last_newton_steps + 1)
             budget = patience * space.sweeps_per_newton_step(int(np.count_nonzero(beta)))
+            budget *= _SELECTIVE_SAVING if is_selective else 1
             left = (first + budget - self.iterations) / batch
             is_slow = left <= 0 or (not looks_solved and _is_too_slow(gaps, aim * objective, left))
             must_stop = is_slow or self._settings.expired
@@ -129,7 +134,7 @@ class NativeBackend:
         most_sweeps = max(int(space.sweeps_per_newton_step(0)) - 3, 1)
         self.iterations += compiled.ascend(
             space.rows, space.diagonal, task.costs, task.limits, runs, beta, total, np.empty(space.n),
-            0.0, _TIGHT, most_sweeps, self._settings.rng.integers(2**62), np.inf, _MOST_REVISITS,
+            0.0, _TIGHT, most_sweeps, self._settings.rng.integers(2**62), np.inf, _MOST_REVISITS, np.zeros(0),
         )[0]  # fmt: skip
         return State(beta, total)
 

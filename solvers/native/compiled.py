@@ -20,6 +20,7 @@ _RUN_STIFFNESS = 1.5
 _MOST_VISITS = 4
 _HARD_COST = 3.0  # times the objective. A row that costs more is as good as a constraint.
 _REVISITED_GAP = 0.1  # of the last sweep's
+_TYPICAL_STEP = 0.9  # of the root mean square
 
 
 class RowCosts(NamedTuple):
@@ -164,12 +165,14 @@ def ascend(
     seed: int,
     last_objective: float,
     most_revisits: int,
+    least_step: Array,
 ) -> tuple[int, float, float]:
     """Sweeps of dual coordinate ascent, which update ``beta`` and ``total`` in place.
 
     Returns the sweeps made, and estimates of the objective and of the duality gap that cost no extra pass.
     ``scores`` receives the scores that the rows had when they were last visited. Where few rows
-    have a dual variable, up to ``most_revisits`` passes over those alone come between two sweeps.
+    have a dual variable, up to ``most_revisits`` passes over those alone come between two sweeps. If
+    ``least_step`` has an entry, shorter steps are left out, and each sweep sets it to its own typical step.
 
     The estimates cap the cost of a row's unsettled margin by the objective, at first ``last_objective``. A
     hard margin would otherwise look far from solved, though a slightly longer model meets it.
@@ -183,6 +186,7 @@ def ascend(
     all_runs, revisits, enough = runs, 0, 0.0
     while True:
         objective, gap, hard_cost = constant, 0.0, _HARD_COST * last_objective
+        n_steps, squared_steps, shortest = 0, 0.0, least_step[0] if len(least_step) else 0.0
         for last in range(len(runs) - 1, 0, -1):
             # Knuth's congruential generator: NumPy's would cost more than a short row does.
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -209,11 +213,16 @@ def ascend(
                         excused = (1 - hard_cost / (plus + minus)) * max(fall - pull * q * step, 0.0)
                         objective, fall = objective - weight * excused, fall - excused
                     gap += weight * (fall - pull * q * step)
+                    n_steps, squared_steps = n_steps + 1, squared_steps + step * step
+                    if abs(step) < shortest:
+                        continue
                     beta[i] = pull - tilt
                     bias += step
                     add_row(rows, i, step, total)
                     if has_limits:
                         free_mean += step * limits.coupling[i]
+        if len(least_step):
+            least_step[0] = _TYPICAL_STEP * np.sqrt(squared_steps / max(n_steps, 1))
         if revisits:
             revisits = 0 if gap <= enough else revisits - 1
         else:

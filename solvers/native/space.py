@@ -37,8 +37,6 @@ _CHEAP_HESSIAN = 5  # sweeps
 
 
 class Space(ABC):
-    has_cheap_newton_steps = False
-
     def __init__(self, matrix: Any, rows: Rows) -> None:
         self.matrix, self.rows = matrix, rows
         self.n, self.width = matrix.shape
@@ -68,6 +66,11 @@ class Space(ABC):
             is_kernel = isinstance(self.rows, KernelRows)
             scores = (totals[:, :-1] if is_kernel else totals[:, :-1] @ self.matrix.T) + totals[:, -1:]
         return totals, scores, np.einsum("ij,ij->i", betas, scores)
+
+    @cached_property
+    def has_cheap_newton_steps(self) -> bool:
+        """Whether a step's arithmetic costs no more than a few sweeps."""
+        return False
 
     @property
     @abstractmethod
