@@ -103,6 +103,15 @@ def test_a_low_rank_kernel_agrees_with_the_exact_one_and_claims_no_bound(kind):
     assert low.result_.bound is low.result_.certificate is None and low.result_.status != "optimal"
 
 
+def test_the_supervised_svm_needs_no_kernel_matrix_of_its_unlabeled_rows(monkeypatch):
+    monkeypatch.setattr("semicvx.formulations.errors.free_memory", lambda: 10**8)
+    X, truth, y = moons(12_000)
+    y[:200] = truth[:200]
+    model = SVM(kernel="rbf", gamma=4.0).fit(X, y)
+    alone = SVM(kernel="rbf", gamma=4.0).fit(X[~np.isnan(y)], y[~np.isnan(y)])
+    np.testing.assert_allclose(model.transduction_scores_, alone.decision_function(X), atol=1e-2)
+
+
 def test_a_low_rank_kernel_fits_where_the_exact_one_is_refused(monkeypatch):
     monkeypatch.setattr("semicvx.formulations.errors.free_memory", lambda: 10**9)
     X, truth, y = moons(12_000)

@@ -8,8 +8,10 @@ from reference import KERNELS, LOSSES, blobs, inputs, kernel_matrix, loss_of, se
 from sklearn.svm import LinearSVC
 
 from semicvx import formulations, solve
+from semicvx.formulations.features import Kernel
 from semicvx.formulations.structure import read_structure
 from semicvx.solvers.backends import make_backend
+from semicvx.solvers.native.space import LinearSpace
 from semicvx.solvers.settings import Settings
 from semicvx.solvers.subproblem import Costs
 
@@ -138,7 +140,7 @@ def test_an_edited_dual_is_solved_as_declared():
         solve(dual.without("nonnegative"), backend="native")
 
 
-def test_sweeps_that_cannot_converge_hand_over_early():
+def test_narrow_rows_are_solved_in_few_steps():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 20))
     y = np.sign(X[:, 0] + rng.normal(size=3000))
@@ -158,3 +160,45 @@ def test_a_hard_margin_is_certified_by_a_longer_model(loss):
     assert result.status == "optimal"
     assert result.value == pytest.approx(value, rel=1e-6)
     assert result.bound <= solve(formulations.svm(255 * X, y, loss=loss)).value <= result.value
+
+
+def test_sweeps_that_cannot_converge_hand_over_early():
+    X, truth, _ = blobs(0, 3000, 0, width=20)
+    result = solve(formulations.svm(X, truth), tolerance=1e-4)
+    assert result.status == "optimal" and result.iterations < 20
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("n_labeled", [30, 270])
+def test_a_kernel_svm_with_few_or_many_weighted_labels_reaches_the_dual_optimum(n_labeled, kernel, loss):
+    X, truth, y = blobs(1, n_labeled, 300 - n_labeled)
+    weights, K = np.random.default_rng(0).uniform(0.5, 2, 300), kernel_matrix(X, kernel)
+    program = formulations.svm(X, y, C=0.5, loss=loss, kernel=kernel, gamma=0.5)
+    result, known = solve(formulations.with_row_weights(program, weights)), slice(n_labeled)
+    assert result.status == "optimal"
+    expected = svm_value(K[known, known], truth[known], weights[known] / 2, loss)
+    assert result.value == pytest.approx(expected, rel=1e-5)
+    np.testing.assert_allclose(result["f"], (K + 1) @ result["a"], atol=1e-8)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_kernel_matrix_from_strips_is_the_whole_one(form, kernel):
+    X = blobs(0, 0, 1001)[0]
+    np.testing.assert_allclose(Kernel(kernel, 0.5)(form(X)), kernel_matrix(X, kernel), atol=1e-10)
+
+
+@pytest.mark.parametrize("density", [0.1, 1.0])
+@given(seeds)
+def test_an_updated_hessian_solves_like_a_new_one_after_a_huge_row_leaves(density, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(60, 12)) * (rng.random((60, 12)) < density)
+    rows[0] *= 1e9
+    space, design = LinearSpace(sp.csr_array(rows) if density < 1 else rows), np.c_[rows, np.ones(60)]
+    curvature, target = np.ones(60), rng.normal(size=13)
+    space.newton_solver(curvature)
+    for _ in range(4):
+        curvature = np.where(rng.random(60) < 0.1, rng.integers(3, size=60), curvature) * (np.arange(60) > 0)
+        expected = np.linalg.solve(np.eye(13) + design.T @ (curvature[:, None] * design), target)
+        np.testing.assert_allclose(space.newton_solver(curvature)(target), expected, atol=1e-9)
