@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from functools import partial
 
 import joblib
@@ -61,6 +62,25 @@ def test_threads_give_the_serial_result():
     with joblib.parallel_config(backend="threading"):
         parallel = clone(serial).set_params(n_jobs=2).fit(X, y)
     np.testing.assert_array_equal(parallel.transduction_scores_, serial.transduction_scores_)
+
+
+@pytest.mark.parametrize("estimator", [TSVM(), SafeClassifier()], ids=repr)
+def test_a_large_fit_takes_a_second_thread_and_gives_the_serial_result(estimator, monkeypatch):
+    monkeypatch.setattr("semicvx.jobs._ROWS_WORTH_A_THREAD", 100)
+    X, y = many_classes()
+    with threadpool_limits(2):
+        shared, serial = clone(estimator).fit(X, y), clone(estimator).set_params(n_jobs=1).fit(X, y)
+    np.testing.assert_array_equal(shared.transduction_scores_, serial.transduction_scores_)
+
+
+@pytest.mark.parametrize(
+    ("blas_threads", "how", "is_shared"),
+    [(2, {}, True), (1, {}, False), (2, {"n_jobs": 1}, False), (2, {"native_rows": 500}, False)],
+)
+def test_only_large_jobs_leave_the_calling_thread_and_only_if_allowed(blas_threads, how, is_shared):
+    with threadpool_limits(blas_threads):
+        threads = run_jobs([threading.get_ident] * 3, **{"native_rows": 10**5} | how)
+    assert (threading.get_ident() not in threads) == is_shared
 
 
 def test_jobs_get_one_thread_and_the_limit_is_lifted_afterwards():

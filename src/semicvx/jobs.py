@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from joblib import effective_n_jobs, parallel_config
@@ -15,6 +15,7 @@ from .formulations.arguments import positive
 
 T = TypeVar("T")
 _SECONDS_PER_TICK = 1.0
+_ROWS_WORTH_A_THREAD = 10_000
 
 
 class Deadline:
@@ -33,12 +34,20 @@ class Deadline:
 
 
 def run_jobs(
-    jobs: Iterable[Callable[[], T]], *, n_jobs: int | None = None, verbose: bool = False, title: str = "jobs"
+    jobs: Iterable[Callable[[], T]],
+    *,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    title: str = "jobs",
+    native_rows: int = 0,
 ) -> list[T]:
     """Call each job through joblib, and return the results in the jobs' order.
 
     ``joblib.parallel_config`` chooses where they run. Each of several jobs gets one BLAS and OpenMP thread,
     so workers do not compete, and sums are rounded in the same way whatever ``n_jobs`` is.
+
+    ``native_rows`` is the size of jobs that stay in compiled loops, and so can run in threads. Without
+    ``n_jobs``, large ones take two of the threads that BLAS is allowed.
 
     Examples
     --------
@@ -46,12 +55,15 @@ def run_jobs(
     >>> run_jobs([partial(pow, 2, exponent) for exponent in range(4)])
     [1, 2, 4, 8]
     """
-    jobs = list(jobs)
+    jobs, backend = list(jobs), None
+    in_turn = partial(_collect, (job() for job in jobs), len(jobs), verbose, title)
     if len(jobs) == 1:
-        return _collect((job() for job in jobs), 1, verbose, title)
+        return in_turn()
     if effective_n_jobs(n_jobs) == 1:
-        return _on_one_thread(lambda: _collect((job() for job in jobs), len(jobs), verbose, title))
-    parallel = Parallel(n_jobs, return_as="generator" if verbose else "list")
+        if n_jobs is not None or native_rows < _ROWS_WORTH_A_THREAD or _blas_threads() == 1:
+            return _on_one_thread(in_turn)
+        n_jobs, backend = 2, "threading"  # more would multiply the memory
+    parallel = Parallel(n_jobs, backend, return_as="generator" if verbose else "list")
     # The outer limit is the last to be lifted when the jobs are threads of this process.
     with _thread_pools().limit(limits=1):
         return _collect(parallel(delayed(_on_one_thread)(job) for job in jobs), len(jobs), verbose, title)
@@ -82,6 +94,10 @@ def _on_one_thread(job: Callable[[], T]) -> T:
     # scikit-learn's own joblib calls would go back to a Dask cluster, and wait for the workers that they block.
     with _thread_pools().limit(limits=1), parallel_config(backend="sequential"):
         return job()
+
+
+def _blas_threads() -> int:
+    return min((pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()), default=1)
 
 
 @cache

@@ -76,7 +76,14 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
             partial(_solve_in_time, solve_one, unfitted, problem, deadline, len(problems) - position)
             for position, problem in enumerate(problems)
         ]
-        return run_jobs(jobs, n_jobs=self.n_jobs, verbose=self.verbose, title=type(self).__name__)
+        how: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose, "title": type(self).__name__}
+        return run_jobs(jobs, native_rows=problems[0][0].n_rows * self._suits_threads(), **how)
+
+    def _suits_threads(self) -> bool:
+        """cvxpy is not safe in threads, a kernel's jobs take much memory, and a time limit is shared out in turn."""
+        settings = solver_settings(self)
+        is_native = self.edit is None and isinstance(self.loss, str) and settings["backend"] != "cvxpy"
+        return is_native and self.kernel == "linear" and settings["solver"] is settings["time_limit"] is None
 
     def _seed(self) -> int:
         return self.random_state if isinstance(self.random_state, int) else draw_seed(self.random_state)

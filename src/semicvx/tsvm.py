@@ -34,7 +34,8 @@ class TSVM(TransductiveEstimator):
     time_limit
         Seconds for the whole fit, after which the best model so far is kept, with a warning.
     n_jobs, verbose
-        How many classes joblib fits at once, and whether to show a progress bar.
+        How many classes joblib fits at once, and whether to show a progress bar. Without ``n_jobs``, an
+        unedited linear model on 10,000 rows or more fits two at once, in threads.
 
     Attributes
     ----------

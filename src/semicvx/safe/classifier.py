@@ -53,7 +53,8 @@ class SafeClassifier(MetricClassifier):
     time_limit
         Seconds, after which no further learner starts. The baseline is always fitted.
     n_jobs, verbose
-        The number of joblib workers for learners and folds, and whether to show a progress bar.
+        The number of joblib workers for learners and folds, and whether to show a progress bar. Without
+        ``n_jobs``, 10,000 rows or more take two threads.
     random_state
         Seeds the folds and the resampling.
 

@@ -61,7 +61,7 @@ def with_shifted(probabilities: Array, ratios: Array | None) -> Array:
 def convene(task: Task, pool: list[Learner], deadline: Deadline, **how: Any) -> Panel | None:
     """Fit the pool. A learner with a job that had not begun by the ``deadline`` is left out."""
     jobs = [partial(_before, deadline, job) for learner in pool for job in learner.jobs]
-    outcomes = iter(run_jobs(jobs, title="learners", **how))
+    outcomes = iter(run_jobs(jobs, title="learners", native_rows=len(task.lesson.labels.codes), **how))
     finished = {}
     for learner in pool:
         parts = [next(outcomes) for _ in learner.jobs]
