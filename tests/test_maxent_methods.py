@@ -2,16 +2,20 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from maxent_cases import PRIORS, assert_same_optimum, blobs
+from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from semicvx import solve
 from semicvx.formulations import maxent, maxent_dual, with_prior
 from semicvx.solvers import prior_path
 from semicvx.solvers.entropy.compiled import Operator, softmax_rows
+from semicvx.solvers.entropy.log_loss import LogLoss
+from semicvx.solvers.entropy.task import read_task
 
 X, y = blobs(n_labeled=36)
-CASES = [(method, "gaussian") for method in ("gis", "iis", "cg", "ascent", "gradient")]
+CASES = [(method, "gaussian") for method in ("gis", "iis", "cg", "newton", "ascent", "gradient")]
 CASES += [("sequential", prior) for prior in ("laplacian", "exponential", "box_l1")]
 CASES += [(method, prior) for method in ("lbfgs", "coordinate", "accelerated") for prior in PRIORS]
 
@@ -24,6 +28,43 @@ def test_every_method_reaches_the_optimum(method, prior, intercept):
     assert result.status == "optimal" and result.bound - 1e-7 <= optimum <= result.value + 1e-7
     if method in ("gis", "iis", "sequential"):
         assert np.all(np.diff([step["dual"] for step in result.trace]) <= 1e-12)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_log_loss_has_the_duals_value_and_its_derivatives(n_classes, intercept, form):
+    rng = np.random.default_rng(0)
+    rows, codes = rng.normal(size=(700, 3)) * (rng.random((700, 3)) < 0.7), np.arange(700) % n_classes
+    task = read_task(maxent(form(rows), codes, alpha=0.1, intercept=intercept))[0]
+    mask = [1, 1, 1, intercept]
+    for size in (1000, 1):  # the first move takes probabilities far under the least float
+        loss = LogLoss(task, task.origin())
+        loss.aim(direction := size * rng.normal(size=(n_classes - 1, 4)) * mask)
+        slope = loss.slope_at(1.0)
+        W, b, *_ = loss.point()
+        S = rows @ W + b
+        losses = logsumexp(S, axis=1) - S[np.arange(700), codes]
+        assert loss.value == pytest.approx(losses.mean() + 0.05 * np.sum(W**2), rel=1e-12)
+        assert_allclose(loss.P.T, softmax(S, axis=1), rtol=1e-10, atol=1e-99)
+    gradient, value, hessian = loss.gradient(), loss.value, loss.hessian(10**12)
+    assert_allclose(loss.hessian(300), hessian, atol=0.04)
+    loss.slope_at(1 + 1e-7)
+    assert (loss.value - value) * 1e7 == pytest.approx(slope, rel=1e-5)
+    assert np.vdot(gradient, direction) == pytest.approx(slope)
+    assert_allclose((loss.gradient() - gradient).ravel() * 1e7, hessian @ direction.ravel(), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_newton_steps_are_few_on_badly_scaled_collinear_and_separable_rows(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_t(3, size=(1500, 6)) * (rng.random((1500, 6)) < [1, 1, 1, 0.5, 0.1, 0.005])
+    codes = (rows @ rng.normal(size=(6, 2 + seed % 3))).argmax(axis=1)
+    rows = np.column_stack([rows, rows[:, 0] + 50, np.ones(1500)]) * 10 ** rng.uniform(-2, 3, 8)
+    result = solve(maxent(sp.csr_array(rows) if seed > 5 else rows, codes, alpha=1e-3))
+    peer = LogisticRegression(C=(1 + (len(set(codes)) == 2)) / 1.5, solver="newton-cholesky", tol=1e-10)
+    assert result.status == "optimal" and result.iterations <= 60
+    assert_allclose(result["P"], peer.fit(rows, codes).predict_proba(rows), atol=5e-3)
 
 
 def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
@@ -77,7 +118,7 @@ def test_a_path_matches_single_solves_in_fewer_steps(parameters):
     assert sum(result.iterations for result in warm) < sum(result.iterations for result in cold)
 
 
-@pytest.mark.parametrize("method", ["auto", "cg", "accelerated", "ascent", "coordinate", "gis", "lbfgs"])
+@pytest.mark.parametrize("method", ["auto", "cg", "newton", "accelerated", "ascent", "coordinate", "gis", "lbfgs"])
 def test_a_limit_returns_the_best_point_and_its_bound(method):
     program = maxent(X, y, alpha=1e-3)
     optimum = solve(program).value
@@ -94,7 +135,7 @@ def test_one_huge_feature_is_never_passed_off_as_solved(parameters):
     assert (result.status == "optimal") == (result.gap <= 1e-6 and not result.message)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_classes", [1, 2, 3])
 def test_the_compiled_products_and_softmax_equal_scipys(n_classes):
     rng = np.random.default_rng(0)
     X = sp.csr_array(rng.normal(size=(30, 9)) * (rng.random((30, 9)) < 0.6))

@@ -31,8 +31,7 @@ class Metric:
 
     def __init__(self, task: Task) -> None:
         self.task, self.centre = task, task.means * task.has_intercept
-        variances = np.maximum(task.mean_squares - self.centre**2, 1e-12 * task.mean_squares)
-        variances[variances == 0] = 1
+        variances = np.where(task.variances > 0, task.variances, 1.0)
         self.W = (variances * self._top_correlation(np.sqrt(variances)[:, None]))[:, None]
         self.Z = np.ones((0, 1))
         if task.smoothness and task.has_cut:

@@ -9,6 +9,7 @@ from .ascent import row_ascent, row_stiffness
 from .conjugate import conjugate_gradients
 from .coordinate import coordinate_descent
 from .progress import Progress
+from .quasi_newton import quasi_newton
 from .smoothing import primal_gradients
 from .task import Point, Task
 
@@ -28,20 +29,23 @@ def choose_algorithm(task: Task) -> Algorithm:
         return primal_gradients
     if not task.prior.is_smooth or task.has_cut:
         return coordinate_descent if is_text_like else accelerated_gradients
+    if not (task.is_likelihood and task.prior.alpha and task.X.shape[1]):
+        return conjugate_gradients
     has_long_rows = is_text_like and task.X.nnz >= _LONG_ROW * task.X.shape[0]
-    if has_long_rows and task.prior.alpha and row_stiffness(task).mean() <= _STIFFEST_ROWS:
+    if has_long_rows and len(task.sample.q) > 2 and row_stiffness(task).mean() <= _STIFFEST_ROWS:
         return row_ascent
-    return conjugate_gradients
+    return quasi_newton
 
 
 def unmet_need(method: str, task: Task) -> str | None:
     """What the method needs and the task lacks."""
     prior = task.prior
-    if method in ("gis", "iis", "sequential", "lbfgs", "ascent", "coordinate") and task.has_side_information:
+    is_supervised = method in ("newton", "ascent", "coordinate")
+    if (is_supervised or method in ("gis", "iis", "sequential", "lbfgs")) and task.has_side_information:
         return "a program without 'graph', 'similar classes' and 'given labels'"
-    if method in ("ascent", "coordinate") and not task.is_likelihood:
+    if is_supervised and not task.is_likelihood:
         return "a supervised program: labeled_share=1 and no class_prior"
-    if method == "ascent" and prior.name != "gaussian":
+    if method in ("newton", "ascent") and prior.name != "gaussian":
         return "the Gaussian prior"
     if method in ("cg", "gis", "iis") and (not prior.is_smooth or task.has_cut):
         return "the Gaussian prior or none, and no absolute graph penalty"

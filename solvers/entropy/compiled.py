@@ -1,7 +1,8 @@
 """Compiled loops over matrices with one column per class."""
 
 import math
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,21 +25,74 @@ class Operator:
 
     def __init__(self, matrix: Any) -> None:
         self.shape = matrix.shape
-        self._matrix = sparse_rows(matrix) if sp.issparse(matrix) else matrix
+        self.rows = sparse_rows(matrix) if sp.issparse(matrix) else matrix
 
     def times(self, columns: Array) -> Array:
-        if not isinstance(self._matrix, SparseRows):
-            return self._matrix @ columns
+        if not isinstance(self.rows, SparseRows):
+            if columns.shape[1] != 2:
+                return self.rows @ columns
+            product = np.empty((self.shape[0], 2))  # BLAS takes longer for both columns at once
+            product[:, 0], product[:, 1] = self.rows @ columns[:, 0], self.rows @ columns[:, 1]
+            return product
         product = np.zeros((self.shape[0], columns.shape[1]))
-        _gather(self._matrix, np.ascontiguousarray(columns), product)
+        _gather(self.rows, np.ascontiguousarray(columns), product)
         return product
 
     def transposed_times(self, columns: Array) -> Array:
-        if not isinstance(self._matrix, SparseRows):
-            return np.ascontiguousarray((columns.T @ self._matrix).T)
+        if not isinstance(self.rows, SparseRows):
+            return np.ascontiguousarray(self.moments_by_class(columns.T).T)
         product = np.zeros((self.shape[1], columns.shape[1]))
-        _scatter(self._matrix, np.ascontiguousarray(columns), product)
+        _scatter(self.rows, np.ascontiguousarray(columns), product)
         return product
+
+    def by_class(self, weights: Array) -> Array:
+        """`times`, with a row for each class in both the argument and the product."""
+        if isinstance(self.rows, SparseRows) or len(weights) == 2:
+            return np.ascontiguousarray(self.times(weights.T).T)
+        return weights @ self.rows.T
+
+    def moments_by_class(self, amounts: Array) -> Array:
+        """`transposed_times` in the same layout."""
+        if isinstance(self.rows, SparseRows):
+            return self.transposed_times(amounts.T).T
+        return np.array([row.copy() @ self.rows for row in amounts]) if len(amounts) == 2 else amounts @ self.rows
+
+    def squares(self, row_weights: Array) -> Array:
+        """Each column's weighted sum of squares."""
+        if isinstance(self.rows, SparseRows):
+            return self._squared().transposed_times(row_weights[:, None])[:, 0]
+        return _column_squares(self.rows, row_weights)
+
+    def row_squares(self, column_weights: Array) -> Array:
+        if isinstance(self.rows, SparseRows):
+            return self._squared().times(column_weights[:, None])[:, 0]
+        return _row_squares(self.rows, column_weights)
+
+    def _squared(self) -> Self:
+        squared = copy(self)
+        with np.errstate(over="ignore"):
+            squared.rows = self.rows._replace(data=np.square(self.rows.data))
+        return squared
+
+
+@compile_loop
+def _column_squares(X: Array, weights: Array) -> Array:
+    squares = np.zeros(X.shape[1])
+    for i in range(len(X)):
+        for j in range(len(squares)):
+            squares[j] += X[i, j] * X[i, j] * weights[i]
+    return squares
+
+
+@compile_loop
+def _row_squares(X: Array, weights: Array) -> Array:
+    squares = np.zeros(len(X))
+    for i in range(len(X)):
+        total = 0.0
+        for j in range(len(weights)):
+            total += X[i, j] * X[i, j] * weights[j]
+        squares[i] = total
+    return squares
 
 
 @njit(inline="always", **OPTIONS)
@@ -70,6 +124,13 @@ def scatter_row(rows: SparseRows, i: int, amounts: Array, totals: Array) -> None
 
 @compile_loop
 def _gather(rows: SparseRows, columns: Array, product: Array) -> None:
+    if columns.shape[1] == 1:
+        for i in range(len(product)):
+            total = 0.0
+            for e in range(rows.indptr[i], rows.indptr[i + 1]):
+                total += rows.data[e] * columns[rows.indices[e], 0]
+            product[i, 0] = total
+        return
     if columns.shape[1] != 2:
         for i in range(len(product)):
             gather_row(rows, i, columns, product[i])
@@ -84,6 +145,12 @@ def _gather(rows: SparseRows, columns: Array, product: Array) -> None:
 
 @compile_loop
 def _scatter(rows: SparseRows, columns: Array, product: Array) -> None:
+    if columns.shape[1] == 1:
+        for i in range(len(columns)):
+            amount = columns[i, 0]
+            for e in range(rows.indptr[i], rows.indptr[i + 1]):
+                product[rows.indices[e], 0] += rows.data[e] * amount
+        return
     if columns.shape[1] != 2:
         for i in range(len(columns)):
             scatter_row(rows, i, columns[i], product)

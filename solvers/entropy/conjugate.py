@@ -1,6 +1,7 @@
 """Preconditioned conjugate gradients on a smooth dual: the Gaussian prior or none, and squared penalties."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,7 +26,7 @@ class Preconditioner:
     def __init__(self, task: Task) -> None:
         self._task, (n, d) = task, task.X.shape
         self._centre = task.means * task.has_intercept
-        self._variances, self._axes = np.maximum(task.mean_squares - self._centre**2, 0), None
+        self._variances, self._axes = task.variances, None
         if not sp.issparse(task.X) and 0 < d <= _WIDEST_WHITENED:
             every = math.ceil(n / _ROWS_FOR_COVARIANCE)
             rows = (task.X[::every] - self._centre) * np.sqrt(every * task.sample.pi[::every, None])
@@ -102,21 +103,36 @@ def _inner(left: list[Array], right: list[Array]) -> float:
 def _line_minimum(
     task: Task, S: Array, P: Array, dS: Array, descent: float, stiffness: float
 ) -> tuple[float, Array, Array, float]:
-    """Newton's method on the step length, kept inside a bracket. Returns it, S, P and the log partition."""
+    """The step's length, starting from Newton's, and then S, P and the log partition."""
     first_slope, curvature = slope_and_curvature(P, task.sample.pi, dS)
-    low, high, length, slope = 0.0, math.inf, 0.0, descent
+    moved, log_partition = np.empty_like(S), math.nan
+
+    def slope_at(length: float) -> float:
+        nonlocal P, log_partition
+        P, log_partition = task.softmax(np.add(S, length * dS, out=moved))
+        return descent + slope_and_curvature(P, task.sample.pi, dS)[0] - first_slope + length * stiffness
+
+    newton = -descent / max(curvature + stiffness, -_ROUNDING * descent)
+    return line_minimum(slope_at, descent, newton, _FLAT_ENOUGH), moved, P, log_partition
+
+
+def line_minimum(slope_at: Callable[[float], float], descent: float, length: float, flat: float) -> float:
+    """From a first guess, the secant method on the slope of a convex function, kept inside a bracket.
+
+    The length returned is the last one tried.
+    """
+    low, low_slope, high, high_slope = 0.0, descent, math.inf, 0.0
+    slope = slope_at(length)
     for _ in range(_LINE_STEPS):
-        newton = length - slope / max(curvature + stiffness, -_ROUNDING * descent)
-        if high == math.inf:
-            length = min(newton, 4 * low) if low else newton
-        else:
-            length = newton if low < newton < high else (low + high) / 2
-        moved = length * dS
-        moved += S
-        P, log_partition = task.softmax(moved)
-        new_slope, curvature = slope_and_curvature(P, task.sample.pi, dS)
-        slope = descent + new_slope - first_slope + length * stiffness
-        if abs(slope) <= -_FLAT_ENOUGH * descent:
+        if abs(slope) <= -flat * descent:
             break
-        low, high = (length, high) if slope < 0 else (low, length)
-    return length, moved, P, log_partition
+        if slope < 0 and high == math.inf:
+            further = 1.5 * (length - low) * slope / min(low_slope - slope, _ROUNDING * descent)
+            low, low_slope, length = length, slope, length + min(further, 3 * length)
+        else:
+            low, low_slope, high, high_slope = (
+                (length, slope, high, high_slope) if slope < 0 else (low, low_slope, length, slope)
+            )
+            length = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 0.1), 0.9)
+        slope = slope_at(length)
+    return length

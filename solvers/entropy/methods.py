@@ -25,6 +25,7 @@ from .feasibility import BoxTooNarrow, narrowest_box, require_solvable, with_adv
 from .generation import generate_natively, generate_with_cvxpy
 from .newton import proximal_newton, suits_newton
 from .progress import Pair, Progress
+from .quasi_newton import quasi_newton
 from .task import Point, Task, read_task
 
 MAX_ITERATIONS = 20_000
@@ -33,6 +34,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "auto": lambda task, progress, start: choose_algorithm(task)(task, progress, start),
     "cg": conjugate_gradients,
     "accelerated": accelerated_gradients,
+    "newton": quasi_newton,
     "ascent": row_ascent,
     "coordinate": coordinate_descent,
     "generation": generate_natively,

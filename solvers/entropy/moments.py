@@ -16,9 +16,7 @@ class MomentPrice:
     def __init__(self, task: Task, P: Array, anchor: Array) -> None:
         self.prior, self.R, self.anchor = task.prior, task.residual(P), anchor
         if not self.prior.alpha:
-            variances = np.maximum(task.mean_squares - task.has_intercept * task.means**2, 0)
-            variances = np.maximum(variances, 1e-12 * task.mean_squares)
-            self.steps = task.stiffness / (_HOLD * np.where(variances > 0, variances, 1.0))[:, None]
+            self.steps = task.stiffness / (_HOLD * np.where(task.variances > 0, task.variances, 1.0))[:, None]
         self.W = self._weights(self.R)
 
     def advance(self, change: Array) -> None:

@@ -75,7 +75,7 @@ def with_class_shares(task: Task, P: Array) -> Array:
     weighted = task.row_weights * P
     hessian = np.diag(task.sample.pi @ P) - weighted.T @ P
     step = np.linalg.lstsq(hessian, task.share_residual(P), rcond=1e-12)[0]
-    factors = 1 + step - (P @ step)[:, None]
+    factors = P @ (1 + step - step[:, None])  # 1 + step - <P_i, step>, as each row sums to one
     return P * factors if factors.min() >= 0 else P
 
 

@@ -5,8 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils.extmath import safe_sparse_dot
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.entropy.priors import Prior, read_prior
@@ -87,19 +85,22 @@ class Task:
     @cached_property
     def targets(self) -> Array:
         """The labels as rows of the identity, for a likelihood."""
-        return np.eye(len(self.sample.q))[self.sample.labels.codes]
+        return np.eye(len(self.sample.q)).take(self.sample.labels.codes, axis=0)
 
     @cached_property
     def means(self) -> Array:
-        return safe_sparse_dot(self.sample.pi, self.X)
+        return self.features.transposed_times(self.sample.pi[:, None])[:, 0]
 
     @cached_property
     def mean_squares(self) -> Array:
-        X, pi = self.X, self.sample.pi
-        with np.errstate(over="ignore"):
-            squares = pi @ X.power(2) if sp.issparse(X) else np.einsum("i,ij,ij->j", pi, X, X)
+        squares = self.features.squares(self.sample.pi)
         require_finite_norms(squares)
         return squares
+
+    @cached_property
+    def variances(self) -> Array:
+        """About the means if there is an intercept, else about zero. Zero only for an empty feature."""
+        return np.maximum(self.mean_squares - self.has_intercept * self.means**2, 1e-12 * self.mean_squares)
 
     @cached_property
     def stiffness(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.extmath import safe_sparse_dot
@@ -149,21 +149,25 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The class probabilities of each new row. With a graph they rank well but are far too timid."""
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
-        if self._extension is not None:
-            return self._extension(self._projected(X))
-        return softmax(safe_sparse_dot(X, self.coef_.T) + self.intercept_, axis=1)
+        scores = self._scores(X)
+        return scores if self._extension is not None else _probabilities(scores)
 
     def predict(self, X: Any) -> Array:
         """The class of each new row, whatever the other rows are."""
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
+        scores = self._scores(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **MATRIX_FORMAT)
+        if self._extension is not None:
+            return self._extension(self._projected(X))
+        return _linear_scores(X, self.coef_.T, self.intercept_)
 
     def _fit(self, X: Any, labels: Labels, side_info: Any) -> None:
         declared = Declaration(self, X, labels)
@@ -184,9 +188,11 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
 
         self.classes_, W, self.intercept_ = labels.classes, result["W"], result["b"]
         self.coef_ = (W if self._axes is None else self._axes @ W).T
-        P = result["P"] if len(rows) == X.shape[0] else softmax(safe_sparse_dot(X, W) + result["b"], axis=1)
-        self.transduction_scores_ = P = P / P.sum(axis=1, keepdims=True)
-        self.transduction_ = self.classes_[np.where(labels.codes < 0, P.argmax(axis=1), labels.codes)]
+        P = result["P"] if len(rows) == X.shape[0] else _probabilities(_linear_scores(X, W, result["b"]))
+        self.transduction_scores_ = P = P / (P @ np.ones((P.shape[1],) * 2))  # NumPy is slow along short rows
+        codes = labels.codes.copy()
+        codes[labels.unlabeled] = P.take(labels.unlabeled, axis=0).argmax(axis=1)
+        self.transduction_ = self.classes_[codes]
         # The weights alone give P only if nothing else in the program acts on single rows.
         is_linear = declared.graph is None and self.class_similarity is None and not program.edits_on("P")
         self._extension = None if is_linear else GraphExtension(X, P, whole("n_neighbors", self.n_neighbors))
@@ -210,6 +216,15 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         if not self._is_semi_supervised:
             why = "without a graph or a labeled_share, the unlabeled rows take no part"
         return change_report(self.n_changed_, n_unlabeled, why)
+
+
+def _linear_scores(X: Any, W: Array, b: Array) -> Array:
+    """A column for each class, or just the second of two classes' lead."""
+    return X @ (W[:, 1] - W[:, 0]) + (b[1] - b[0]) if len(b) == 2 else X @ W + b
+
+
+def _probabilities(scores: Array) -> Array:
+    return np.column_stack([expit(-scores), expit(scores)]) if scores.ndim == 1 else softmax(scores, axis=1)
 
 
 def _is_fitted(name: str) -> bool:

@@ -1,0 +1,166 @@
+"""Limited-memory BFGS around a sampled Hessian, for the supervised program with the Gaussian prior."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, lapack
+
+from semicvx.formulations.arguments import Array
+
+from .compiled import compile_loop
+from .conjugate import conjugate_gradients, line_minimum
+from .log_loss import LogLoss
+from .progress import Progress
+from .task import Point, Task
+
+_MEMORY = 10
+_MOST_FACTORED_WEIGHTS = 2500
+_TERMS_PER_WEIGHT = 10
+_CHEAP = 2  # steps. A Hessian that costs no more is used from the start.
+_STALE = 0.03  # the relative fall of the objective that outdates a Hessian
+_OLD = 6  # steps, beyond twice its cost, that do so too
+_ROUNDING = 1e-13
+
+
+def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
+    """Begin with a diagonal. Take a new Hessian only when the steps since the last have cost as much as it will.
+
+    A run that stalls is finished by conjugate gradients.
+    """
+    loss, (n_terms, cost) = LogLoss(task, start), _hessian_plan(task)
+    gradient, diagonal = loss.gradient(), Diagonal(task)
+    secants, factored = Secants(gradient.size), None
+    age, value_then, threshold = _CHEAP * (cost <= _CHEAP), math.inf, progress.tolerance
+    while True:
+        progress.log(loss.value)
+        estimate = diagonal.gap(gradient) / loss.value
+        if estimate <= threshold:
+            progress.check(loss.point())
+            threshold = estimate / 2
+        if progress.is_over:
+            break
+        if age >= max(cost - 1, 1) and (loss.value < (1 - _STALE) * value_then or age >= _OLD + 2 * cost):
+            factored, age, value_then = _inverse(loss.hessian(n_terms)), 0, loss.value
+            secants.forget()
+        direction = secants.direction(gradient, factored or diagonal)
+        descent = float(np.vdot(direction, gradient))
+        if not descent < -(_ROUNDING**2) * loss.value:
+            break
+        loss.aim(direction)
+        length = line_minimum(loss.slope_at, descent, 1.0, flat=0.1 if factored else 0.5)
+        before, gradient, age = gradient, loss.gradient(), age + 1
+        step, change = length * direction, gradient - before
+        bending = float(np.vdot(step, change))
+        if not bending > 0:
+            break
+        secants.add(step, change, bending)
+        if not factored:
+            diagonal.adapt(change, bending)
+        progress.iterations += 1
+    if not progress.is_solved:
+        conjugate_gradients(task, progress, loss.point())
+
+
+def _hessian_plan(task: Task) -> tuple[int, float]:
+    """How many terms a Hessian gets, and about how many steps it then costs. The times are in nanoseconds."""
+    (n, d), n_classes = task.X.shape, len(task.sample.q)
+    n_weights, n_pairs, row = (d + 1) * (n_classes - 1), math.comb(n_classes, 2), task.X.size / n
+    if n_weights > _MOST_FACTORED_WEIGHTS:
+        return 0, math.inf
+    if sp.issparse(task.X):
+        per_row, per_term = row * (1 + n_classes / 4), 20 + row**2 / 2
+    else:
+        per_row, per_term = d * (0.3 + n_classes / 20), 20 + d + d**2 / 50
+    step = 30_000 + n * (per_row + 2 * n_classes) + n_weights**2 / 4
+    n_terms = max(_TERMS_PER_WEIGHT * n_weights, int(step / per_term))
+    summing = min(n_terms, n * n_pairs) * per_term + n_pairs * (10_000 + 2 * n)
+    return n_terms, (summing + n_weights**2 * (2 + n_weights / 120)) / step
+
+
+def _inverse(hessian: Array) -> Callable[[Array], Array] | None:
+    """None if rounding leaves it indefinite."""
+    hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING
+    factor, failure = lapack.dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
+
+    def invert(G: Array) -> Array:
+        half = blas.dtrsv(factor, G.ravel(), lower=True)
+        return blas.dtrsv(factor, half, lower=True, trans=True).reshape(G.shape)
+
+    return None if failure else invert
+
+
+class Diagonal:
+    """The inverse Hessian if the features were uncorrelated, and every row had the same curvature."""
+
+    def __init__(self, task: Task) -> None:
+        self._features = task.means * task.has_intercept, task.variances, task.prior.alpha
+        self._curvature = 1 / len(task.sample.q)
+
+    def __call__(self, G: Array) -> Array:
+        return _scaled(G, self._curvature, *self._features)[0]
+
+    def adapt(self, change: Array, bending: float) -> None:
+        """Move towards the curvature that the last step met."""
+        self._curvature *= np.vdot(change, self(change)) / bending
+
+    def gap(self, gradient: Array) -> float:
+        """About the duality gap, which grants the weights no curvature but the prior's."""
+        return _scaled(gradient, 0.0, *self._features)[1] / 2
+
+
+@compile_loop
+def _scaled(G: Array, curvature: float, centre: Array, variances: Array, alpha: float) -> tuple[Array, float]:
+    """`Diagonal` of G, and their inner product over the weights of the centred features."""
+    d = len(centre)
+    sums, moves, norm = np.zeros(d + 1), np.empty(G.shape), 0.0
+    for k in range(len(G)):
+        for j in range(d + 1):
+            sums[j] += G[k, j]
+    for k in range(len(G)):
+        own, share, shift = G[k, d], G[k, d] + sums[d], 0.0
+        for j in range(d):
+            moves[k, j] = move = (G[k, j] + sums[j] - share * centre[j]) / (curvature * variances[j] + alpha)
+            shift += move * centre[j]
+            norm += move * (G[k, j] - own * centre[j])
+        moves[k, d] = share / curvature - shift
+    return moves, norm
+
+
+class Secants:
+    """The latest steps, and how they changed the gradient."""
+
+    def __init__(self, size: int) -> None:
+        self._steps, self._changes = np.empty((2, _MEMORY, size))
+        self._bendings, self._count = np.empty(_MEMORY), 0
+
+    def add(self, step: Array, change: Array, bending: float) -> None:
+        slot, self._count = self._count % _MEMORY, self._count + 1
+        self._steps[slot], self._changes[slot], self._bendings[slot] = step.ravel(), change.ravel(), bending
+
+    def forget(self) -> None:
+        self._count = 0
+
+    def direction(self, gradient: Array, invert: Callable[[Array], Array]) -> Array:
+        """The two-loop recursion."""
+        oldest, end = max(self._count - _MEMORY, 0), self._count
+        downhill, amounts = -gradient, np.zeros(_MEMORY)
+        _project(downhill.ravel(), self._steps, self._changes, self._bendings, amounts, end - 1, oldest - 1)
+        direction = invert(downhill)
+        _project(direction.ravel(), self._changes, self._steps, self._bendings, amounts, oldest, end)
+        return direction
+
+
+@compile_loop
+def _project(
+    vector: Array, across: Array, along: Array, bendings: Array, amounts: Array, start: int, stop: int
+) -> None:
+    """Either loop. The first leaves the ``amounts`` that the second adds back."""
+    for count in range(start, stop, 1 if start < stop else -1):
+        slot, amount = count % _MEMORY, 0.0
+        for j in range(len(vector)):
+            amount += across[slot, j] * vector[j]
+        amounts[slot], move = amount / bendings[slot], amounts[slot] - amount / bendings[slot]
+        for j in range(len(vector)):
+            vector[j] += move * along[slot, j]
