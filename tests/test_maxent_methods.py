@@ -3,8 +3,7 @@ import pytest
 import scipy.sparse as sp
 from maxent_cases import PRIORS, assert_same_optimum, blobs
 from numpy.testing import assert_allclose
-from scipy.special import logsumexp, softmax
-from sklearn.linear_model import LogisticRegression
+from scipy.special import entr, logsumexp, softmax
 from sklearn.preprocessing import normalize
 
 from semicvx import solve
@@ -62,9 +61,11 @@ def test_newton_steps_are_few_on_badly_scaled_collinear_and_separable_rows(seed)
     codes = (rows @ rng.normal(size=(6, 2 + seed % 3))).argmax(axis=1)
     rows = np.column_stack([rows, rows[:, 0] + 50, np.ones(1500)]) * 10 ** rng.uniform(-2, 3, 8)
     result = solve(maxent(sp.csr_array(rows) if seed > 5 else rows, codes, alpha=1e-3))
-    peer = LogisticRegression(C=(1 + (len(set(codes)) == 2)) / 1.5, solver="newton-cholesky", tol=1e-10)
     assert result.status == "optimal" and result.iterations <= 60
-    assert_allclose(result["P"], peer.fit(rows, codes).predict_proba(rows), atol=5e-3)
+    S, P, Y = rows @ result["W"] + result["b"], result["P"], np.eye(2 + seed % 3)[codes]
+    dual = np.mean(logsumexp(S, axis=1) - (S * Y).sum(axis=1)) + 1e-3 / 2 * np.sum(result["W"] ** 2)
+    primal = entr(P).sum() / 1500 - np.sum((rows.T @ (Y - P) / 1500) ** 2) / 2e-3
+    assert primal == pytest.approx(dual, rel=1.1e-6) and P.mean(axis=0) == pytest.approx(Y.mean(axis=0))
 
 
 def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
