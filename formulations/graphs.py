@@ -48,28 +48,45 @@ class Graph:
             raise ValueError(f"pairs must hold row numbers from 0 to {n_rows - 1}.")
         if weights.shape not in ((), (len(pairs),)) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError("A graph's weights must be finite and nonnegative, one for each pair.")
-        ends = pairs.min(axis=1), pairs.max(axis=1)
-        summed = sp.csr_array((weights * (ends[0] != ends[1]), ends), shape=(n_rows, n_rows))
-        summed.eliminate_zeros()
-        if summed.nnz == 0:
+        return cls._summed(n_rows, *pairs.T.astype(np.int64), np.broadcast_to(weights, len(pairs)))
+
+    @classmethod
+    def _summed(cls, n_rows: int, rows: Array, others: Array, weights: Array) -> Self:
+        is_edge = (rows != others) & (weights > 0)
+        keys = (np.minimum(rows, others) * n_rows + np.maximum(rows, others))[is_edge]
+        if len(keys) == 0:
             raise ValueError("The graph has no edge between two rows. Give it one, or pass graph=None.")
-        return cls(n_rows, np.column_stack(summed.tocoo().coords), summed.data / summed.data.sum())
+        order = np.argsort(keys)
+        keys = keys[order]
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        sums, keys = np.bincount(is_new.cumsum(), weights[is_edge][order])[1:], keys.compress(is_new)
+        first = keys // n_rows
+        return cls(n_rows, np.column_stack([first, keys - first * n_rows]), sums / sums.sum())
+
+    @cached_property
+    def degrees(self) -> Array:
+        return np.bincount(self.pairs.ravel(), self.weights.repeat(2), self.n_rows)
 
     @cached_property
     def adjacency(self) -> sp.csr_array:
-        upper = sp.csr_array((self.weights, tuple(self.pairs.T)), shape=(self.n_rows, self.n_rows))
-        return upper + upper.T
+        return self._symmetric(self.weights, np.zeros(0))
 
     @cached_property
     def laplacian(self) -> sp.csr_array:
-        return sp.diags_array(self.adjacency.sum(axis=1), format="csr") - self.adjacency
+        return self._symmetric(-self.weights, self.degrees)
+
+    def _symmetric(self, entries: Array, diagonal: Array) -> sp.csr_array:
+        """In this order, sorted pairs leave nothing to sort."""
+        (first, second), own = self.pairs.T, np.arange(len(diagonal))
+        places = tuple(np.concatenate(ends, dtype=np.int32) for ends in ([second, own, first], [first, own, second]))
+        return sp.csr_array((np.concatenate([entries, diagonal, entries]), places), shape=(self.n_rows,) * 2)
 
     def equalized(self, rows: Array) -> "Graph":
         """The graph with the edges of each of ``rows`` rescaled by the mean degree over its own."""
-        degrees, factors = self.adjacency.sum(axis=1), np.ones(self.n_rows)
+        degrees, factors = self.degrees, np.ones(self.n_rows)
         joined = rows[degrees[rows] > 0]
         factors[joined] = degrees.mean() / degrees[joined]
-        weights = self.weights * factors[self.pairs].prod(axis=1)
+        weights = self.weights * factors[self.pairs[:, 0]] * factors[self.pairs[:, 1]]
         return Graph(self.n_rows, self.pairs, weights / weights.sum())
 
     def differences(self, power: int) -> sp.csr_array:
@@ -108,6 +125,8 @@ def knn_graphs(X: Any, neighbor_counts: list[int]) -> list[Graph]:
 def _joined(group: Array, k: int, distances: Array, near: Array) -> Graph:
     """Each row is in a ``group`` of copies, and each group has its ``near`` groups."""
     n, sizes = len(group), np.bincount(group)
+    if len(sizes) == n:  # no copies
+        return Graph._summed(n, group.repeat(near.shape[1]), near.ravel(), neighbor_weights(distances).ravel())
     by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
     rank = np.argsort(by_group) - starts[group]  # of a row among its copies
 
@@ -121,7 +140,7 @@ def _joined(group: Array, k: int, distances: Array, near: Array) -> Graph:
         rows, places = np.append(rows, choosers), np.append(places, rank[choosers])
         groups, weights = np.append(groups, near[group]), np.append(weights, pulls[group])
     chosen = by_group[starts[groups] + places % sizes[groups]]
-    return Graph.from_pairs(n, np.column_stack([rows, chosen]), weights)
+    return Graph._summed(n, rows, chosen, weights)
 
 
 def topic_graph(X: Any, n_neighbors: int = 10) -> Graph:
@@ -141,8 +160,8 @@ def topic_graph(X: Any, n_neighbors: int = 10) -> Graph:
 
 
 def neighbor_weights(distances: Array) -> Array:
-    """The weights of `knn_graph`, from one row of neighbours' distances per point."""
-    reach = distances.max(axis=1, keepdims=True)
+    """The weights of `knn_graph`, from one row of neighbours' distances per point, in rising order."""
+    reach = distances[:, -1:]
     return np.exp(-_DECAY * np.maximum(distances / np.where(reach > 0, reach, 1), _NEAREST) ** 2)
 
 

@@ -7,17 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import gen_batches
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
 from .arguments import Array
+from .row_search import search_rows
 
 EXACT_SEARCH_ROWS = 20_000
 
 _PROBED_CELLS = 6
 _ROWS_PER_CENTRE = 40  # in the sample that places the cells
 _ROWS_FOR_AXES = 10_000
-_DISTANCES_PER_BATCH = 2**21
+_WIDEST_FOR_A_TREE = 4
 
 
 def nearest_rows(X: Any, k: int) -> tuple[Array, Array]:
@@ -32,11 +32,13 @@ def nearest_rows(X: Any, k: int) -> tuple[Array, Array]:
     [1, 0, 1]
     """
     if sp.issparse(X):
-        return _search(X.astype(np.float64, copy=False), k, [(np.arange(X.shape[0]),) * 2])
+        return search_rows(X, k)
     centred = X - X.mean(axis=0)  # squared distances from inner products lose digits far from the origin
-    if len(X) <= EXACT_SEARCH_ROWS:
+    if len(X) > EXACT_SEARCH_ROWS:
+        return search_rows(centred, k, blocks=_cells(centred, k))
+    if X.shape[1] <= _WIDEST_FOR_A_TREE:
         return NearestNeighbors(n_neighbors=k).fit(centred).kneighbors()
-    return _search(centred, k, _cells(centred, k))
+    return search_rows(centred, k)
 
 
 def first_copies(X: Any) -> Array:
@@ -87,8 +89,7 @@ def _cells(X: Array, k: int) -> list[tuple[Array, Array]]:
     sample = np.unique(X[:: max(1, len(X) // (n_cells * _ROWS_PER_CENTRE))], axis=0)
     n_cells = min(n_cells, len(sample))
     means = KMeans(n_cells, init="random", n_init=1, max_iter=8, random_state=0).fit(sample)
-    search = NearestNeighbors(n_neighbors=min(_PROBED_CELLS, n_cells), algorithm="brute")
-    probed = search.fit(means.cluster_centers_).kneighbors(X, return_distance=False)
+    probed = search_rows(means.cluster_centers_, min(_PROBED_CELLS, n_cells), X)[1]
     home = probed[:, 0]
     is_short = np.bincount(home, minlength=n_cells)[probed].sum(axis=1) <= k
     searchers, members = np.flatnonzero(~is_short), _groups(home, n_cells)
@@ -104,29 +105,3 @@ def _cells(X: Array, k: int) -> list[tuple[Array, Array]]:
 
 def _groups(keys: Array, n_groups: int) -> list[Array]:
     return np.split(np.argsort(keys, kind="stable"), np.bincount(keys, minlength=n_groups).cumsum()[:-1])
-
-
-def _search(X: Any, k: int, blocks: Any) -> tuple[Array, Array]:
-    """Compare the searching rows of each block with its members, and keep every row's best."""
-    n, halves = X.shape[0], row_norms(X, squared=True) / 2
-    best, found = np.full((n, k), np.inf), np.zeros((n, k), dtype=np.intp)
-    for searchers, members in blocks:
-        if len(searchers) == 0 or len(members) == 0:
-            continue
-        columns = X[members].T.tocsr() if sp.issparse(X) else X[members].T
-        for batch in gen_batches(len(searchers), _DISTANCES_PER_BATCH // len(members) + 1):
-            rows = searchers[batch]
-            costs = safe_sparse_dot(X[rows], columns, dense_output=True)
-            np.subtract(halves[members], costs, out=costs)
-            place = np.searchsorted(members, rows).clip(max=len(members) - 1)
-            is_member = members[place] == rows
-            costs[is_member, place[is_member]] = np.inf
-            gains = costs.min(axis=1) < best[rows, -1]
-            if not gains.all():
-                rows, costs = rows[gains], costs[gains]
-            chosen = np.argpartition(costs, min(k, len(members)) - 1, axis=1)[:, :k]
-            merged = np.hstack([best[rows], np.take_along_axis(costs, chosen, axis=1)])
-            kept = np.argsort(merged, axis=1)[:, :k]
-            best[rows] = np.take_along_axis(merged, kept, axis=1)
-            found[rows] = np.take_along_axis(np.hstack([found[rows], members[chosen]]), kept, axis=1)
-    return np.sqrt(2 * np.maximum(best + halves[:, None], 0)), found

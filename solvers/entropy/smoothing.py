@@ -31,7 +31,7 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
         return on_the_dual(task, progress, start)
     assert task.smoothness is not None
     pi, is_free = task.sample.pi, task.clamped < 0
-    diagonal = task.smoothness.gamma * task.smoothness.graph.laplacian.diagonal()
+    diagonal = task.smoothness.gamma * task.smoothness.graph.degrees
     price, b, KP = MomentPrice(task, P, start.W), np.zeros_like(start.b), task.couple(P)
     uphill, scales, guess, direction, logs = (np.zeros_like(P) for _ in range(5))
     norm, threshold, n_blocked = math.inf, progress.tolerance, 0

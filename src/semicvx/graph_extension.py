@@ -1,16 +1,26 @@
 """From scores on the rows of a graph to scores of new rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 
 from .formulations.arguments import Array
 from .formulations.features import require_finite_norms
 from .formulations.graphs import neighbor_weights
 from .formulations.neighbors import has_unit_rows, with_empty_rows_apart
+from .formulations.row_search import search_rows
+
+
+class RowSearch(NamedTuple):
+    """The training rows, searched as by scikit-learn's ``NearestNeighbors``."""
+
+    X: Any
+    n_neighbors: int
+
+    def kneighbors(self, queries: Any) -> tuple[Array, Array]:
+        return search_rows(self.X, self.n_neighbors, queries)
 
 
 class GraphExtension:
@@ -19,8 +29,7 @@ class GraphExtension:
     def __init__(self, X: Any, scores: Array, n_neighbors: int) -> None:
         self._scores, self._has_unit_rows, self._is_sparse = scores, has_unit_rows(X), sp.issparse(X)
         self._centre = None if self._is_sparse else X.mean(axis=0, dtype=np.float64)
-        self._search = NearestNeighbors(n_neighbors=min(n_neighbors, X.shape[0]), algorithm="brute")
-        self._search.fit(self._placed(X))
+        self._search = RowSearch(self._placed(X), min(n_neighbors, X.shape[0]))
 
     def __call__(self, X: Any) -> Array:
         require_finite_norms(4 * row_norms(X, squared=True))

@@ -1,0 +1,174 @@
+"""Exact nearest rows by brute force: screened by products in single precision, then measured in double."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
+
+from .arguments import Array
+from .compiling import compiler
+
+_COMMON = 1 / 8  # the share of the rows from which a sparse column is multiplied faster as a dense one
+_MEMBERS_PER_TILE, _PRODUCTS_PER_TILE = 2048, 2**18
+_LANES = 64
+_BISECTIONS = 24
+_ROUNDING = float(np.finfo(np.float32).eps)
+_UNDERFLOW = 1e-30
+
+
+def search_rows(
+    X: Any, k: int, queries: Any = None, blocks: Iterable[tuple[Array, Array]] | None = None
+) -> tuple[Array, Array]:
+    """The distances to, and the numbers of, each query's ``k`` nearest rows of X, nearest first.
+
+    Without ``queries`` each row searches the others. ``blocks`` limits the search to pairs of (queries, rows).
+    It is fastest if dense rows are centred.
+
+    Examples
+    --------
+    >>> search_rows(np.array([[0.0], [1.0], [3.0]]), 2, np.array([[2.5]]))[1].tolist()
+    [[2, 1]]
+    """
+    is_common = np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0] if sp.issparse(X) else None
+    known = _Split(X, is_common)
+    asking = known if queries is None else _Split(queries, is_common)
+    unit = math.sqrt(max(known.squares.max(), asking.squares.max())) or 1.0
+    coarse = known.coarse(unit)
+    coarse_queries = coarse if queries is None else asking.coarse(unit)
+    n = len(asking.squares)
+    best, found = np.full((n, k), np.inf), np.zeros((n, k), dtype=np.intp)
+    for searchers, all_members in [(np.arange(n), np.arange(X.shape[0]))] if blocks is None else blocks:
+        for members in _pieces(all_members, _MEMBERS_PER_TILE):
+            columns, by_feature = coarse.take(members, axis=0).T, known.by_feature(members)
+            for rows in _pieces(searchers, _PRODUCTS_PER_TILE // len(members)):
+                products = coarse_queries.take(rows, axis=0) @ columns
+                sides = (rows, *asking.parts, *asking.by_row, members, *known.parts, *by_feature)
+                _keep_nearest(products, unit**2, queries is None, best, found, *sides)
+    return np.sqrt(best.clip(min=0)), found
+
+
+class _Split:
+    """Rows as a dense matrix of their common columns, and a sparse one of the rest."""
+
+    def __init__(self, X: Any, is_common: Array | None) -> None:
+        self._rare, rare_squares = None, np.zeros(X.shape[0])
+        if is_common is not None:
+            X, self._rare = X[:, is_common].toarray(), X[:, ~is_common].astype(np.float64, copy=False)
+            self._rare.sum_duplicates()
+            rare_squares = row_norms(self._rare, squared=True)
+        self._dense = np.require(X, np.float64, ["C", "W"])
+        self.squares = row_norms(self._dense, squared=True) + rare_squares
+        self.parts, self.by_row = (self._dense, self.squares, rare_squares), _arrays(self._rare)
+
+    def coarse(self, unit: float) -> Array:
+        return np.multiply(self._dense, 1 / unit, out=np.empty(self._dense.shape, np.float32))
+
+    def by_feature(self, rows: Array) -> tuple[Array, Array, Array]:
+        if self._rare is None:
+            return self.by_row
+        return _arrays((self._rare if len(rows) == len(self.squares) else self._rare[rows]).tocsc())
+
+
+def _arrays(matrix: Any) -> tuple[Array, Array, Array]:
+    """With unsigned indices, which spare every access a test for negative ones."""
+    if matrix is None:
+        return np.zeros(0), np.zeros(0, np.uint32), np.zeros(0, np.uint64)
+    return matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.uint64)
+
+
+def _pieces(numbers: Array, size: int) -> Iterable[Array]:
+    return (numbers[start : start + size] for start in range(0, len(numbers), size))
+
+
+@compiler(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+def _keep_nearest(
+    products: Array,
+    unit: float,
+    skips_itself: bool,
+    best: Array,
+    found: Array,
+    rows: Array,
+    queries: Array,
+    query_squares: Array,
+    query_rare_squares: Array,
+    entries: Array,
+    features: Array,
+    row_starts: Array,
+    members: Array,
+    X: Array,
+    squares: Array,
+    rare_squares: Array,
+    member_entries: Array,
+    holders: Array,
+    feature_starts: Array,
+) -> None:
+    """Merge the members into each row's sorted ``best`` squared distances, and their numbers into ``found``.
+
+    Members are dealt into lanes. If k lanes have a cost under some limit, no nearer member has a cost further
+    above it than rounding explains, so only those few are measured.
+    """
+    m, k, d = len(members), best.shape[1], X.shape[1]
+    width, error = min(max(_LANES, 4 * k), m), (d + 8) * _ROUNDING
+    halves, rare, least = np.empty(m, np.float32), np.zeros(m), np.empty(width, np.float32)
+    near = np.empty(m + 1, np.uint64)
+    for j in range(m):
+        halves[j] = squares[members[j]] / (2 * unit)
+    for r in range(len(rows)):
+        i, costs = rows[r], products[r]
+        if len(row_starts):
+            for j in range(m):
+                rare[j] = 0.0
+            for e in range(row_starts[i], row_starts[i + 1]):
+                entry, feature = entries[e], np.intp(features[e])
+                for f in range(feature_starts[feature], feature_starts[feature + 1]):
+                    rare[holders[f]] += entry * member_entries[f]
+            for j in range(m):
+                costs[j] += rare[j] * (1 / unit)
+        for lane in range(width):
+            least[lane] = np.inf
+        for start in range(0, m, width):
+            for lane in range(min(width, m - start)):
+                at = np.uint64(start + lane)
+                costs[at] = cost = halves[at] - costs[at]
+                least[lane] = cost if cost < least[lane] else least[lane]
+
+        # A cost is half a squared distance less `own`. No row is longer than one.
+        own, enough = query_squares[i] / (2 * unit), k + skips_itself
+        low, high = -own, min(best[i, k - 1] / (2 * unit), 2.0) - own
+        limit = high
+        for _ in range(_BISECTIONS):
+            count, tried = 0, np.float32(limit)
+            for lane in range(width):
+                count += least[lane] <= tried
+            if count >= enough:
+                high = limit
+            if enough <= count <= enough + 1 or (count < enough and limit == high):
+                break
+            low = limit if count < enough else low
+            limit = (low + high) / 2
+        limit = high + error * (6 * own + 5 * abs(high + own)) + _UNDERFLOW
+
+        count = 0
+        for lane in range(width):
+            if least[lane] <= limit:
+                at = np.uint64(lane)
+                while at < m:
+                    near[count] = at
+                    count += costs[at] <= limit
+                    at += np.uint64(width)
+        for c in range(count):
+            j, square = members[near[c]], 0.0
+            if skips_itself and j == i:
+                continue
+            for column in range(d):
+                square += (queries[i, column] - X[j, column]) * (queries[i, column] - X[j, column])
+            square += query_rare_squares[i] + rare_squares[j] - 2 * rare[near[c]]
+            if square < best[i, k - 1]:
+                place = k - 1
+                while place and best[i, place - 1] > square:
+                    best[i, place], found[i, place] = best[i, place - 1], found[i, place - 1]
+                    place -= 1
+                best[i, place], found[i, place] = square, j
