@@ -1,14 +1,17 @@
 """Weighted graphs over the rows of X: nearest neighbours, a spanning tree, or the user's own pairs."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import lu
+from scipy.sparse.csgraph import connected_components
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
-from sklearn.utils.extmath import randomized_svd, row_norms
+from sklearn.utils.extmath import row_norms
 
 from .arguments import Array, one_of, whole
 from .errors import TooLargeError
@@ -19,7 +22,7 @@ MOST_TREE_ROWS = 30_000
 N_TOPICS = 50
 
 _SHORTEST_EDGE = 0.1  # of the median length; duplicate rows would get infinite weights
-_SVD_STEPS = 5
+_SVD_STEPS, _SPARE_TOPICS = 5, 10
 _DECAY = 6.0
 _NEAREST = 0.6  # of the reach; heavier edges between near duplicates would make solvers crawl
 
@@ -74,6 +77,11 @@ class Graph:
     @cached_property
     def laplacian(self) -> sp.csr_array:
         return self._symmetric(-self.weights, self.degrees)
+
+    @cached_property
+    def components(self) -> Array:
+        """The number of each row's connected component."""
+        return connected_components(self.laplacian, connection="strong")[1]
 
     def _symmetric(self, entries: Array, diagonal: Array) -> sp.csr_array:
         """In this order, sorted pairs leave nothing to sort."""
@@ -153,10 +161,22 @@ def topic_graph(X: Any, n_neighbors: int = 10) -> Graph:
     X, by_words = features.X, knn_graph(features, n_neighbors)
     if min(X.shape) <= N_TOPICS:
         return by_words
-    topics = randomized_svd(X, N_TOPICS, n_iter=_SVD_STEPS, random_state=0)[2]
-    by_topics = knn_graph(normalize(X @ topics.T), n_neighbors)
+    by_topics = knn_graph(Features(normalize(_topic_scores(X)), LINEAR), n_neighbors)
     pairs = np.vstack([by_words.pairs, by_topics.pairs])
     return Graph.from_pairs(X.shape[0], pairs, np.concatenate([by_words.weights, by_topics.weights]))
+
+
+def _topic_scores(X: Any) -> Array:
+    """The rows along about the leading singular vectors. Unlike ``randomized_svd``, it factors nothing long."""
+    coarse = (X / math.sqrt(row_norms(X, squared=True).max() or 1.0)).astype(np.float32)
+    columns, size = coarse.T, min(N_TOPICS + _SPARE_TOPICS, *X.shape)
+    mixes = np.random.RandomState(0).normal(size=(X.shape[0], size)).astype(np.float32)
+    for _ in range(_SVD_STEPS):
+        mixes = lu(coarse @ (columns @ mixes), permute_l=True, check_finite=False)[0]
+    topics = (columns @ mixes).astype(np.float64)
+    sizes, axes = np.linalg.eigh(topics.T @ topics)
+    scores = X @ topics @ (axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1] + 1e-300)))
+    return scores @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, -N_TOPICS:]
 
 
 def neighbor_weights(distances: Array) -> Array:

@@ -9,7 +9,8 @@ from sklearn.preprocessing import normalize
 
 from semicvx import TooLargeError
 from semicvx.formulations import Graph, knn_graph, neighbors, spanning_tree, topic_graph
-from semicvx.formulations.graphs import read_graph
+from semicvx.formulations.graphs import _topic_scores, read_graph
+from semicvx.formulations.row_search import search_rows
 
 X = np.random.default_rng(0).normal(size=(900, 5))
 DISTANCES = cdist(X, X)
@@ -22,6 +23,38 @@ def test_neighbours_and_tree_match_scipy(form):
     assert_allclose(distances, np.sort(DISTANCES, axis=1)[:, 1:5])
     length = DISTANCES[tuple(spanning_tree(form(X)).pairs.T)].sum()
     assert length == pytest.approx(minimum_spanning_tree(DISTANCES).sum())
+
+
+def awkward_rows(kind, rng):
+    rows = rng.normal(size=(2300, 12))
+    match kind:
+        case "far clusters":  # single precision cannot tell their neighbours apart
+            return rows + 1e5 * rng.integers(3, size=(2300, 1))
+        case "an outlier":
+            return np.vstack([rows, 1e9 * rows[:1]])
+        case "ties":
+            return (rows > 0.7).astype(np.float32)
+        case "common and rare columns":
+            return sp.csr_array(rows * (rng.random(rows.shape) < np.linspace(0.01, 0.5, 12)))
+        case "rare columns":
+            return sp.csr_array(rows * (rng.random(rows.shape) < 0.1))
+    return rows * {"huge": 1e100, "tiny": 1e-100}[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["far clusters", "an outlier", "ties", "common and rare columns", "rare columns", "huge", "tiny"]
+)
+@pytest.mark.parametrize("k", [1, 10, 70])
+def test_the_screened_search_is_exact(kind, k):
+    rows = awkward_rows(kind, np.random.default_rng(k))
+    dense = rows.toarray() if sp.issparse(rows) else rows
+    truth, noise = cdist(dense[-200:], dense), 1e-7 * sp.issparse(rows)
+    for queries, skipped in ((rows[-200:], 0), (None, 1)):
+        distances, found = (each[-200:] for each in search_rows(rows, k, queries))
+        assert_allclose(distances, np.sort(truth, axis=1)[:, skipped : k + skipped], atol=noise)
+        assert_allclose(distances, np.take_along_axis(truth, found, axis=1), atol=noise)
+        assert np.diff(np.sort(found, axis=1)).all()
+    assert (found != np.arange(len(dense))[-200:, None]).all()
 
 
 def test_the_search_by_cells_finds_nearly_all_neighbours(monkeypatch):
@@ -61,6 +94,15 @@ def test_equalized_rows_have_the_same_degree():
         .adjacency.sum(axis=1)
     )
     assert degrees[0] == pytest.approx(degrees[3]) and degrees[4] == 0
+
+
+@pytest.mark.parametrize("rank", [1, 20, 90])
+def test_topic_scores_are_those_of_the_singular_vectors(rank):
+    rng = np.random.default_rng(rank)
+    rows = (rng.normal(size=(100, rank)) * 0.93 ** np.arange(rank)) @ rng.normal(size=(rank, 150))
+    U, sizes, _ = np.linalg.svd(rows)
+    exact, scores = U[:, :50] * sizes[:50], _topic_scores(sp.csr_array(rows))
+    assert_allclose(scores @ scores.T, exact @ exact.T, atol=1e-6 * sizes[0] ** 2)
 
 
 def test_topics_add_edges_within_classes_to_those_by_words():

@@ -28,11 +28,8 @@ class Sample:
     def M(self) -> Array:
         """The labeled rows' moments, with each class weighing its share."""
         rows, codes = self.labels.labeled, self.labels.codes[self.labels.labeled]
-        shape = len(self.q), len(self.pi)
-        moments = sp.csr_array(((self.q / np.bincount(codes))[codes], (codes, rows)), shape=shape)
-        if sp.issparse(self.X):
-            return (moments @ self.X).T.toarray(order="C")
-        return np.ascontiguousarray((moments[:, rows] @ self.X[rows]).T)
+        shares = np.diag(self.q / np.bincount(codes)).take(codes, axis=0)
+        return np.ascontiguousarray((self.X if len(rows) == len(self.pi) else self.X[rows]).T @ shares)
 
     @property
     def is_supervised(self) -> bool:

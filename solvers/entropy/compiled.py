@@ -13,11 +13,18 @@ from semicvx.formulations.arguments import Array
 from ..native.compiled import compile_loop as compile_loop
 from ..native.rows import OPTIONS, SparseRows
 
+_SHORT_ROW = 8
+
 
 def sparse_rows(matrix: Any) -> SparseRows:
     """The arrays of a CSR matrix, or of a CSC matrix's transpose, in the one type that is compiled."""
     indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     return SparseRows(matrix.data.astype(np.float64, copy=False), indices, matrix.indptr.astype(np.uint64))
+
+
+def normalized(P: Array) -> Array:
+    """Each row over its sum. NumPy sums and broadcasts slowly along short rows, and BLAS does not."""
+    return P / (P @ np.ones((P.shape[1], 1 if P.shape[1] > _SHORT_ROW else P.shape[1])))
 
 
 class Operator:
@@ -29,33 +36,35 @@ class Operator:
 
     def times(self, columns: Array) -> Array:
         if not isinstance(self.rows, SparseRows):
-            if columns.shape[1] != 2:
-                return self.rows @ columns
-            product = np.empty((self.shape[0], 2))  # BLAS takes longer for both columns at once
-            product[:, 0], product[:, 1] = self.rows @ columns[:, 0], self.rows @ columns[:, 1]
-            return product
+            return self.rows @ columns
         product = np.zeros((self.shape[0], columns.shape[1]))
         _gather(self.rows, np.ascontiguousarray(columns), product)
         return product
 
     def transposed_times(self, columns: Array) -> Array:
         if not isinstance(self.rows, SparseRows):
-            return np.ascontiguousarray(self.moments_by_class(columns.T).T)
+            return np.ascontiguousarray((columns.T @ self.rows).T)
         product = np.zeros((self.shape[1], columns.shape[1]))
         _scatter(self.rows, np.ascontiguousarray(columns), product)
         return product
 
+    def contrasts(self, columns: Array) -> Array:
+        """`times`, but for a constant in each row. Two columns then cost one product."""
+        if columns.shape[1] != 2:
+            return self.times(columns)
+        return _opposed(self.times((columns[:, :1] - columns[:, 1:]) / 2))
+
+    def transposed_contrasts(self, columns: Array) -> Array:
+        """`transposed_times`, for columns that sum to zero in each row."""
+        if columns.shape[1] != 2:
+            return self.transposed_times(columns)
+        return _opposed(self.transposed_times(columns[:, :1].copy()))
+
     def by_class(self, weights: Array) -> Array:
         """`times`, with a row for each class in both the argument and the product."""
-        if isinstance(self.rows, SparseRows) or len(weights) == 2:
+        if isinstance(self.rows, SparseRows):
             return np.ascontiguousarray(self.times(weights.T).T)
         return weights @ self.rows.T
-
-    def moments_by_class(self, amounts: Array) -> Array:
-        """`transposed_times` in the same layout."""
-        if isinstance(self.rows, SparseRows):
-            return self.transposed_times(amounts.T).T
-        return np.array([row.copy() @ self.rows for row in amounts]) if len(amounts) == 2 else amounts @ self.rows
 
     def squares(self, row_weights: Array) -> Array:
         """Each column's weighted sum of squares."""
@@ -73,6 +82,10 @@ class Operator:
         with np.errstate(over="ignore"):
             squared.rows = self.rows._replace(data=np.square(self.rows.data))
         return squared
+
+
+def _opposed(column: Array) -> Array:
+    return np.concatenate([column, -column], axis=1)
 
 
 @compile_loop
@@ -205,3 +218,29 @@ def slope_and_curvature(P: Array, pi: Array, change: Array) -> tuple[float, floa
         slope += pi[i] * mean
         curvature += pi[i] * variance
     return slope, curvature
+
+
+@compile_loop
+def shift_for_shares(overlaps: Array, wanted: Array) -> Array:
+    """The change of the intercept that changes the class shares as ``wanted``. Both arguments are overwritten.
+
+    The shares' derivative is the Laplacian of the classes' ``overlaps``, so eliminating a class only joins
+    its neighbours. One that has none left, but for rounding, stays at zero.
+    """
+    size, least = len(wanted), 0.0
+    for k in range(size):
+        degree = 0.0
+        for m in range(k + 1, size):
+            degree += overlaps[k, m]
+        least = max(least, 1e-12 * degree)
+        overlaps[k, k] = scale = 1 / degree if degree > least + 1e-300 else 0.0
+        for m in range(k + 1, size):
+            part = overlaps[k, m] * scale
+            wanted[m] += part * wanted[k]
+            for j in range(m + 1, size):
+                overlaps[m, j] += part * overlaps[k, j]
+    for k in range(size - 1, -1, -1):
+        for m in range(k + 1, size):
+            wanted[k] += overlaps[k, m] * wanted[m]
+        wanted[k] *= overlaps[k, k]
+    return wanted

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_flow
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.entropy.reading import one_hot
 from semicvx.formulations.entropy.records import GraphLimit
+from semicvx.formulations.graphs import Graph
 from semicvx.formulations.program import Program
 
 from ..backends import wants_native
 from ..direct import solve_as_declared
 from ..result import Result, relative_gap
 from ..settings import CONVEX_TOLERANCE, Settings
-from .compiled import Operator
+from .compiled import Operator, compile_loop, normalized
 from .task import edits_of
 
 _MOST_STEPS = 20_000
@@ -36,51 +37,58 @@ def solve_graph_limit(program: Program, settings: Settings) -> Result:
     labels, graph = family.labels, family.smoothness.graph
     P = np.full(program["P"].shape, 1 / len(labels.classes))
     P[labels.labeled] = one_hot(labels)
-    component = connected_components(graph.adjacency, directed=False)[1]
-    free = labels.unlabeled[np.isin(component[labels.unlabeled], component[labels.labeled])]
+    is_reached = np.bincount(graph.components[labels.labeled], minlength=len(P)) > 0
+    free = labels.unlabeled[is_reached[graph.components[labels.unlabeled]]]
     tolerance = settings.tolerance or CONVEX_TOLERANCE
-    result = _cut(family, P, free) if is_cut else _harmonic(graph.laplacian, P, free, tolerance, settings)
+    result = _cut(family, P, free) if is_cut else _harmonic(graph, P, free, tolerance, settings)
     assert result.gap is not None
     status = "optimal" if result.gap <= tolerance else result.status
     return replace(result, status=status, certificate="verified", backend="native")
 
 
-def _harmonic(laplacian: sp.csr_array, P: Array, free: Array, tolerance: float, settings: Settings) -> Result:
+def _harmonic(graph: Graph, P: Array, free: Array, tolerance: float, settings: Settings) -> Result:
     """Conjugate gradients with one step length for all classes, which keeps each row's sum at one."""
-    rows = laplacian[free]
-    block, residual, previous, steps = Operator(rows[:, free]), -(rows @ P), np.inf, 0
-    scales = np.repeat(1 / laplacian.diagonal()[free, None], P.shape[1], axis=1)
-    direction, solution = np.zeros_like(residual), P[free]
+    laplacian, scales = Operator(graph.laplacian), np.zeros_like(P)
+    scales[free] = 1 / graph.degrees[free, None]
+    residual, direction, bent = -laplacian.times(P), np.zeros_like(P), np.zeros_like(P)
+    norm, steps = 0.0, 0
     for steps in range(_MOST_STEPS):
-        if steps % _CHECK_EVERY == 0:
-            P[free] = solution
+        norm = _conjugate_step(*(each.ravel() for each in (P, residual, direction, bent, scales)), norm)
+        is_last = norm < 1e-60 or steps == _MOST_STEPS - 1
+        if steps % _CHECK_EVERY == 0 or is_last:
             result = _certified_harmonic(laplacian, P, free)
-            if relative_gap(result.value or 0.0, result.bound or 0.0) <= tolerance or settings.expired:
+            if relative_gap(result.value or 0.0, result.bound or 0.0) <= tolerance or settings.expired or is_last:
                 break
-        guess = residual * scales
-        norm = np.vdot(residual, guess)
-        if norm < 1e-60:
-            break
-        direction *= norm / previous
-        direction += guess
-        bent = block.times(direction)
-        length, previous = norm / np.vdot(direction, bent), norm
-        solution += np.multiply(direction, length, out=guess)
-        residual -= np.multiply(bent, length, out=bent)
-    P[free] = solution
+        bent = laplacian.times(direction)
     status = (
         "time_limit" if settings.expired else "iteration_limit" if steps == _MOST_STEPS - 1 else "inaccurate"
     )
-    return replace(_certified_harmonic(laplacian, P, free), status=status, iterations=steps)  # type: ignore[arg-type]
+    return replace(result, status=status, iterations=steps)  # type: ignore[arg-type]
 
 
-def _certified_harmonic(laplacian: sp.csr_array, P: Array, free: Array) -> Result:
+@compile_loop
+def _conjugate_step(P: Array, residual: Array, direction: Array, bent: Array, scales: Array, norm: float) -> float:
+    """Move along the direction, whose product is ``bent``, and turn it. Returns the residual's new ``norm``."""
+    curvature = new_norm = 0.0
+    for i in range(len(P)):
+        curvature += direction[i] * bent[i]
+    length = norm / curvature if norm else 0.0
+    for i in range(len(P)):
+        P[i] += length * direction[i]
+        residual[i] -= length * bent[i]
+        new_norm += scales[i] * residual[i] * residual[i]
+    momentum = new_norm / norm if norm else 0.0
+    for i in range(len(P)):
+        direction[i] = scales[i] * residual[i] + momentum * direction[i]
+    return new_norm
+
+
+def _certified_harmonic(laplacian: Operator, P: Array, free: Array) -> Result:
     """The bound is the least value of the tangent plane over all distributions."""
-    P = P.clip(min=0)
-    P /= P.sum(axis=1, keepdims=True)
-    slopes = laplacian @ P
-    value = max(float(np.vdot(P, slopes)) / 2, 0.0)
-    fall = np.vdot(slopes[free], P[free]) - slopes[free].min(axis=1).sum()
+    P = normalized(np.maximum(P, 0))
+    slopes = laplacian.times(P)
+    value, slopes = max(float(np.vdot(P, slopes)) / 2, 0.0), slopes.take(free, axis=0)
+    fall = np.vdot(slopes, P.take(free, axis=0)) - slopes.T.copy().min(axis=0).sum()
     return Result("inaccurate", value, max(value - float(fall), 0.0), variables={"P": P})
 
 

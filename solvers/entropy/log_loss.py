@@ -65,7 +65,7 @@ class LogLoss:
 
     def gradient(self) -> Array:
         gradient = self._gradient.copy()
-        gradient[:, :-1] += self.task.features.moments_by_class(self._misfits)
+        gradient[:, :-1] += self.task.features.transposed_times(self._misfits.T).T
         gradient[:, -1] *= self.task.has_intercept
         return gradient
 

@@ -9,6 +9,7 @@ from semicvx.formulations.arguments import Array
 
 from ..result import Round, Status, relative_gap
 from ..settings import CONVEX_TOLERANCE, Settings
+from .compiled import shift_for_shares
 from .feasibility import refute
 from .task import Point, Task
 
@@ -72,9 +73,7 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
 
 def with_class_shares(task: Task, P: Array) -> Array:
     """The linear part of a Newton step on the intercept. It meets the shares exactly, if P stays positive."""
-    weighted = task.row_weights * P
-    hessian = np.diag(task.sample.pi @ P) - weighted.T @ P
-    step = np.linalg.lstsq(hessian, task.share_residual(P), rcond=1e-12)[0]
+    step = shift_for_shares((task.row_weights * P).T @ P, task.share_residual(P))
     factors = P @ (1 + step - step[:, None])  # 1 + step - <P_i, step>, as each row sums to one
     return P * factors if factors.min() >= 0 else P
 

@@ -11,7 +11,7 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 
 from .accelerated import accelerated_gradients
-from .compiled import compile_loop
+from .compiled import compile_loop, normalized, shift_for_shares
 from .conjugate import conjugate_gradients
 from .moments import MomentPrice
 from .progress import Progress, with_class_shares
@@ -32,18 +32,17 @@ def primal_gradients(task: Task, progress: Progress, start: Point) -> None:
     assert task.smoothness is not None
     pi, is_free = task.sample.pi, task.clamped < 0
     diagonal = task.smoothness.gamma * task.smoothness.graph.degrees
-    price, b, KP = MomentPrice(task, P, start.W), np.zeros_like(start.b), task.couple(P)
+    price, KP = MomentPrice(task, P, start.W), task.couple(P)
     uphill, scales, guess, direction, logs = (np.zeros_like(P) for _ in range(5))
     norm, threshold, n_blocked = math.inf, progress.tolerance, 0
     for _ in range(_MOST_STEPS):
         np.log(np.maximum(P, 1e-300, out=logs), out=logs)
         W = price.W
         value = task.prior.weight_cost(W) - np.vdot(W, price.R) + task.offset_gain(P)
-        spread = task.with_offsets(task.features.times(W))
-        value += _gradient(P, logs, KP, pi, diagonal, is_free, spread, uphill, scales)
-        if task.has_intercept:  # the multiplier under which the step keeps the class shares
-            hessian = np.diag(pi**2 @ scales) - spread.T @ spread
-            b = np.linalg.lstsq(hessian, -np.einsum("i,ij,ij->j", pi, scales, uphill), rcond=1e-12)[0]
+        spread, b = task.with_offsets(task.features.contrasts(W)), np.zeros(P.shape[1])
+        value += _gradient(P, logs, KP, pi, diagonal, is_free, spread, uphill, scales, b)
+        # The multiplier under which the step keeps the class shares.
+        b = shift_for_shares(spread.T @ spread, b) if task.has_intercept else np.zeros_like(b)
         previous = norm
         norm, overlap, gap = _precondition(P, pi, b, uphill, scales, guess)
         point = Point(W, b, P, start.Z)
@@ -84,27 +83,28 @@ def _newton_step(
     task: Task, price: MomentPrice, direction: Array, slope: float, curvature: float
 ) -> tuple[float, Array, Array]:
     """The step's length, and how a unit step changes K P and R."""
-    Kd, dR = task.couple(direction), -task.features.transposed_times(task.row_weights * direction)
+    Kd, dR = task.couple(direction), -task.features.transposed_contrasts(task.row_weights * direction)
     length = price.step_length(dR, slope, curvature + np.vdot(direction, Kd)) if slope > 0 else 0.0
     return length, Kd, dR
 
 
 def _bent(task: Task, P: Array, direction: Array, length: float) -> Array:
     """The direction in which a step of this length stops short of zero, and keeps the constraints."""
-    target = np.maximum(P + length * direction, (1 - _TO_THE_BOUNDARY) * P)
-    target /= (target @ np.ones(P.shape[1]))[:, None]
+    target = normalized(np.maximum(P + length * direction, (1 - _TO_THE_BOUNDARY) * P))
     return ((with_class_shares(task, target) if task.has_intercept else target) - P) / length
 
 
 def _feasible_start(task: Task, start: Point) -> Array | None:
     """The warm start, or else the same probabilities for every free row; None if those are not positive."""
     is_free, pi = task.clamped < 0, task.sample.pi
-    P = np.eye(len(start.b))[task.clamped]
-    P[is_free] = start.Q[is_free] / start.Q[is_free].sum(axis=1, keepdims=True)
-    if P[is_free].min() <= 0 or np.abs(task.share_residual(P)).max() > 1e-12:
-        P[is_free] = task.sample.q
-        P[is_free] += task.share_residual(P) / pi[is_free].sum()
-    return P if P[is_free].min() > 1e-9 else None
+    fixed, labels = np.flatnonzero(~is_free), np.eye(len(start.b))[task.clamped[~is_free]]
+    P = normalized(start.Q)
+    P[fixed] = labels
+    if P.compress(is_free, axis=0).min() <= 0 or np.abs(task.share_residual(P)).max() > 1e-12:
+        q = task.sample.q
+        P[:] = (q - pi[fixed] @ labels) / (pi @ is_free) if task.has_intercept else q
+        P[fixed] = labels
+    return P if P.compress(is_free, axis=0).min() > 1e-9 else None
 
 
 @compile_loop
@@ -118,11 +118,12 @@ def _gradient(
     scores: Array,
     uphill: Array,
     scales: Array,
+    shortfall: Array,
 ) -> float:
     """Fill the gradient, centred within each row, and the inverse diagonal of the Hessian.
 
-    ``scores`` is overwritten by the rank-one parts of the rows' inverse Hessians. Returns the entropy less
-    the squared penalties.
+    ``scores`` is overwritten by the rank-one parts of the rows' inverse Hessians, and ``shortfall`` gets what
+    the scaled gradient takes from the class shares. Returns the entropy less the squared penalties.
     """
     value = 0.0
     for i in range(len(P)):
@@ -137,6 +138,7 @@ def _gradient(
         for k in range(P.shape[1]):
             uphill[i, k] -= mean
             scores[i, k] = factor * scales[i, k]
+            shortfall[k] -= pi[i] * scales[i, k] * uphill[i, k]
     return value
 
 

@@ -30,6 +30,7 @@ from ..formulations.neighbors import EXACT_SEARCH_ROWS, principal_axes
 from ..graph_extension import GraphExtension
 from ..jobs import run_jobs
 from ..solvers import solve
+from ..solvers.entropy.compiled import normalized
 from .declaration import Declaration, is_auto, wants_graph
 
 _COMPONENTS = 50
@@ -189,7 +190,7 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         self.classes_, W, self.intercept_ = labels.classes, result["W"], result["b"]
         self.coef_ = (W if self._axes is None else self._axes @ W).T
         P = result["P"] if len(rows) == X.shape[0] else _probabilities(_linear_scores(X, W, result["b"]))
-        self.transduction_scores_ = P = P / (P @ np.ones((P.shape[1],) * 2))  # NumPy is slow along short rows
+        self.transduction_scores_ = P = normalized(P)
         codes = labels.codes.copy()
         codes[labels.unlabeled] = P.take(labels.unlabeled, axis=0).argmax(axis=1)
         self.transduction_ = self.classes_[codes]
