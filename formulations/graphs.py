@@ -51,7 +51,8 @@ class Graph:
             raise ValueError(f"pairs must hold row numbers from 0 to {n_rows - 1}.")
         if weights.shape not in ((), (len(pairs),)) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError("A graph's weights must be finite and nonnegative, one for each pair.")
-        return cls._summed(n_rows, *pairs.T.astype(np.int64), np.broadcast_to(weights, len(pairs)))
+        rows, others = pairs.T.astype(np.int64)
+        return cls._summed(n_rows, rows, others, np.broadcast_to(weights, len(pairs)))
 
     @classmethod
     def _summed(cls, n_rows: int, rows: Array, others: Array, weights: Array) -> Self:
@@ -86,7 +87,9 @@ class Graph:
     def _symmetric(self, entries: Array, diagonal: Array) -> sp.csr_array:
         """In this order, sorted pairs leave nothing to sort."""
         (first, second), own = self.pairs.T, np.arange(len(diagonal))
-        places = tuple(np.concatenate(ends, dtype=np.int32) for ends in ([second, own, first], [first, own, second]))
+        places = tuple(
+            np.concatenate(ends, dtype=np.int32) for ends in ([second, own, first], [first, own, second])
+        )
         return sp.csr_array((np.concatenate([entries, diagonal, entries]), places), shape=(self.n_rows,) * 2)
 
     def equalized(self, rows: Array) -> "Graph":
@@ -134,7 +137,9 @@ def _joined(group: Array, k: int, distances: Array, near: Array) -> Graph:
     """Each row is in a ``group`` of copies, and each group has its ``near`` groups."""
     n, sizes = len(group), np.bincount(group)
     if len(sizes) == n:  # no copies
-        return Graph._summed(n, group.repeat(near.shape[1]), near.ravel(), neighbor_weights(distances).ravel())
+        return Graph._summed(
+            n, group.repeat(near.shape[1]), near.ravel(), neighbor_weights(distances).ravel()
+        )
     by_group, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
     rank = np.argsort(by_group) - starts[group]  # of a row among its copies
 

@@ -32,7 +32,9 @@ def search_rows(
     >>> search_rows(np.array([[0.0], [1.0], [3.0]]), 2, np.array([[2.5]]))[1].tolist()
     [[2, 1]]
     """
-    is_common = np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0] if sp.issparse(X) else None
+    is_common = (
+        np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0] if sp.issparse(X) else None
+    )
     known = _Split(X, is_common)
     asking = known if queries is None else _Split(queries, is_common)
     unit = math.sqrt(max(known.squares.max(), asking.squares.max())) or 1.0

@@ -119,7 +119,9 @@ def test_a_path_matches_single_solves_in_fewer_steps(parameters):
     assert sum(result.iterations for result in warm) < sum(result.iterations for result in cold)
 
 
-@pytest.mark.parametrize("method", ["auto", "cg", "newton", "accelerated", "ascent", "coordinate", "gis", "lbfgs"])
+@pytest.mark.parametrize(
+    "method", ["auto", "cg", "newton", "accelerated", "ascent", "coordinate", "gis", "lbfgs"]
+)
 def test_a_limit_returns_the_best_point_and_its_bound(method):
     program = maxent(X, y, alpha=1e-3)
     optimum = solve(program).value

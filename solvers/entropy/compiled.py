@@ -1,8 +1,9 @@
 """Compiled loops over matrices with one column per class."""
 
 import math
+from collections.abc import Iterator
 from copy import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +15,7 @@ from ..native.compiled import compile_loop as compile_loop
 from ..native.rows import OPTIONS, SparseRows
 
 _SHORT_ROW = 8
+_CACHED_ENTRIES = 2**16
 
 
 def sparse_rows(matrix: Any) -> SparseRows:
@@ -66,46 +68,20 @@ class Operator:
             return np.ascontiguousarray(self.times(weights.T).T)
         return weights @ self.rows.T
 
-    def squares(self, row_weights: Array) -> Array:
-        """Each column's weighted sum of squares."""
+    def squares(self) -> Iterator[tuple[slice, "Operator"]]:
+        """The squared entries, a few dense rows at a time."""
         if isinstance(self.rows, SparseRows):
-            return self._squared().transposed_times(row_weights[:, None])[:, 0]
-        return _column_squares(self.rows, row_weights)
-
-    def row_squares(self, column_weights: Array) -> Array:
-        if isinstance(self.rows, SparseRows):
-            return self._squared().times(column_weights[:, None])[:, 0]
-        return _row_squares(self.rows, column_weights)
-
-    def _squared(self) -> Self:
-        squared = copy(self)
-        with np.errstate(over="ignore"):
+            squared = copy(self)
             squared.rows = self.rows._replace(data=np.square(self.rows.data))
-        return squared
+            yield slice(None), squared
+            return
+        step = _CACHED_ENTRIES // (self.shape[1] + 1) + 1
+        for start in range(0, self.shape[0], step):
+            yield slice(start, start + step), Operator(np.square(self.rows[start : start + step]))
 
 
 def _opposed(column: Array) -> Array:
     return np.concatenate([column, -column], axis=1)
-
-
-@compile_loop
-def _column_squares(X: Array, weights: Array) -> Array:
-    squares = np.zeros(X.shape[1])
-    for i in range(len(X)):
-        for j in range(len(squares)):
-            squares[j] += X[i, j] * X[i, j] * weights[i]
-    return squares
-
-
-@compile_loop
-def _row_squares(X: Array, weights: Array) -> Array:
-    squares = np.zeros(len(X))
-    for i in range(len(X)):
-        total = 0.0
-        for j in range(len(weights)):
-            total += X[i, j] * X[i, j] * weights[j]
-        squares[i] = total
-    return squares
 
 
 @njit(inline="always", **OPTIONS)

@@ -57,7 +57,11 @@ def _harmonic(graph: Graph, P: Array, free: Array, tolerance: float, settings: S
         is_last = norm < 1e-60 or steps == _MOST_STEPS - 1
         if steps % _CHECK_EVERY == 0 or is_last:
             result = _certified_harmonic(laplacian, P, free)
-            if relative_gap(result.value or 0.0, result.bound or 0.0) <= tolerance or settings.expired or is_last:
+            if (
+                relative_gap(result.value or 0.0, result.bound or 0.0) <= tolerance
+                or settings.expired
+                or is_last
+            ):
                 break
         bent = laplacian.times(direction)
     status = (
@@ -67,7 +71,9 @@ def _harmonic(graph: Graph, P: Array, free: Array, tolerance: float, settings: S
 
 
 @compile_loop
-def _conjugate_step(P: Array, residual: Array, direction: Array, bent: Array, scales: Array, norm: float) -> float:
+def _conjugate_step(
+    P: Array, residual: Array, direction: Array, bent: Array, scales: Array, norm: float
+) -> float:
     """Move along the direction, whose product is ``bent``, and turn it. Returns the residual's new ``norm``."""
     curvature = new_norm = 0.0
     for i in range(len(P)):

@@ -20,7 +20,6 @@ from .task import Point, Task
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _CACHED_ROWS = 512
-_ROWS_PER_LOGARITHM = 32
 
 
 class LogLoss:
@@ -32,11 +31,11 @@ class LogLoss:
     def __init__(self, task: Task, start: Point) -> None:
         self.task, n, n_classes = task, task.X.shape[0], len(task.sample.q)
         self.P, self._misfits = np.empty((n_classes, n)), np.empty((n_classes - 1, n))
+        self._leads, self._work = np.zeros((n_classes, n)), np.empty((2, _CACHED_ROWS))
         self._ridge = task.prior.alpha * (np.eye(n_classes - 1) - 1 / n_classes)
         self._codes = task.sample.labels.codes.astype(np.int64, copy=False)
         weights = np.vstack([start.W, start.b]).T
-        self._V, self._leads = np.zeros_like(weights[1:], order="C"), np.zeros((n_classes, n))
-        self._length = 0.0
+        self._V, self._length = np.zeros(weights[1:].shape), 0.0
         self.aim(np.subtract(weights[1:], weights[0], order="C"))
         self.slope_at(1.0)
 
@@ -47,26 +46,21 @@ class LogLoss:
         self._direction, self._length = direction, 0.0
 
     def slope_at(self, length: float) -> float:
-        self._gradient = np.empty(self._V.shape)
-        self.value, slope = _advance(
-            length - self._length,
-            self._direction,
-            self._products,
-            self._ridge,
-            self._codes,
-            self._V,
-            self._leads,
-            self.P,
-            self._misfits,
-            self._gradient,
-        )
-        self._length = length
-        return slope
+        further, self._length = length - self._length, length
+        self._V += further * self._direction
+        self._gradient = np.dot(self._ridge, self._V)
+        self._gradient[:, -1] = 0
+        penalty = np.vdot(self._gradient, self._V) / 2
+        rows = self._products, self._codes, self._leads, self.P, self._misfits, self._work
+        loss, slope = _advance(further, self._direction, self._gradient, *rows)
+        self.value = float(loss + penalty)
+        return float(slope + np.vdot(self._gradient, self._direction))
 
     def gradient(self) -> Array:
         gradient = self._gradient.copy()
         gradient[:, :-1] += self.task.features.transposed_times(self._misfits.T).T
-        gradient[:, -1] *= self.task.has_intercept
+        if not self.task.has_intercept:
+            gradient[:, -1] = 0
         return gradient
 
     def point(self) -> Point:
@@ -81,11 +75,12 @@ class LogLoss:
         hessian = np.zeros((len(P) - 1, width, len(P) - 1, width))
         rate = 2 * n_terms / (((P - P * P) @ self._leverages).sum() + 1e-300)
         for k, m in itertools.combinations(range(len(P)), 2):
-            curvatures = _thinned(P[k], P[m], self._leverages, rate)
+            curvatures = np.zeros(X.shape[0])
+            count = _thin(P[k], P[m], self._leverages, rate, curvatures)
             if sp.issparse(X):
                 block = sparse_hessian(self.task.features.rows, curvatures, width - 1)
             else:
-                rows = _scaled_rows(X, curvatures)
+                _copy_scaled(X, curvatures, rows := np.empty((count, width)))
                 block = rows.T @ rows
             hessian[m - 1, :, m - 1] += block
             if k:
@@ -100,74 +95,62 @@ class LogLoss:
     @cached_property
     def _leverages(self) -> Array:
         """A row with a rare or an outlying entry must not be missed."""
-        return 1 + self.task.features.row_squares(1 / (self.task.mean_squares + 1e-300))
+        scales = 1 / (self.task.mean_squares[:, None] + 1e-300)
+        return 1 + np.concatenate([block.times(scales)[:, 0] for _, block in self.task.features.squares()])
 
 
 @compile_loop
 def _advance(
     length: float,
     direction: Array,
+    gradient: Array,
     products: Array,
-    ridge: Array,
     codes: Array,
-    V: Array,
     leads: Array,
     P: Array,
     misfits: Array,
-    gradient: Array,
+    work: Array,
 ) -> tuple[float, float]:
-    """Move V and the leads. Fill P, ``misfits = (P - Y) / n``, and the gradient but for ``misfits @ X``.
+    """Move the leads. Fill P, ``misfits = (P - Y) / n``, and the intercept's column of the gradient.
 
-    Returns the value and the slope. Every inner loop runs along the rows, so that it is vectorized.
+    Returns the mean loss, and its slope along the products. Inner loops run along the rows with unsigned
+    indices, so that they are vectorized.
     """
-    n, d, loss, slope, penalty = len(codes), V.shape[1] - 1, 0.0, 0.0, 0.0
-    for k in range(len(V)):
-        for j in range(d + 1):
-            V[k, j] += length * direction[k, j]
-            gradient[k, j] = 0.0
-    for k in range(len(V)):
-        for m in range(len(V)):
-            for j in range(d):
-                gradient[k, j] += ridge[k, m] * V[m, j]
-        for j in range(d):
-            penalty += gradient[k, j] * V[k, j] / 2
-            slope += gradient[k, j] * direction[k, j]
-    tops, totals = np.empty(_CACHED_ROWS), np.empty(_CACHED_ROWS)
-    for start in range(0, n, _CACHED_ROWS):
-        own, size = codes[start:], min(_CACHED_ROWS, n - start)
+    n, loss, slope, (tops, totals) = len(codes), 0.0, 0.0, (work[0], work[1])
+    for first in range(0, n, _CACHED_ROWS):
+        start, size = np.uint64(first), np.uint64(min(_CACHED_ROWS, n - first))
         for i in range(size):
             tops[i] = totals[i] = 0.0
-        for k in range(len(V)):
-            lead, product, shift = leads[k + 1, start:], products[k, start:], direction[k, d]
+        for k in range(1, len(P)):
+            shift = direction[k - 1, -1]
             for i in range(size):
-                lead[i] = moved = lead[i] + length * (product[i] + shift)
-                tops[i] = moved if moved > tops[i] else tops[i]
+                leads[k, start + i] = lead = leads[k, start + i] + length * (
+                    products[k - 1, start + i] + shift
+                )
+                tops[i] = lead if lead > tops[i] else tops[i]
         for k in range(len(P)):
-            lead, odds = leads[k, start:], P[k, start:]
             for i in range(size):
-                behind = lead[i] - tops[i]
-                odds[i] = odd = _exp(behind)
-                totals[i] += odd
-                loss -= behind if own[i] == k else 0.0
-        for first in range(0, size, _ROWS_PER_LOGARITHM):
-            joint = 1.0
-            for i in range(np.uint64(first), np.uint64(min(first + _ROWS_PER_LOGARITHM, size))):
-                joint *= totals[i]
-            loss += math.log(joint)
-        odds = P[0, start:]
+                behind = leads[k, start + i] - tops[i]
+                P[k, start + i] = odds = _exp(behind)
+                totals[i] += odds
+                loss -= behind if codes[start + i] == k else 0.0
+        joint = 1.0
         for i in range(size):
+            joint *= totals[i]
+            if joint > 1e100:  # a logarithm for each row would double the time
+                loss, joint = loss + math.log(joint), 1.0
             totals[i] = 1 / totals[i]
-            odds[i] *= totals[i]
-        for k in range(len(V)):
-            odds, product, misfit, share = P[k + 1, start:], products[k, start:], misfits[k, start:], 0.0
+            P[0, start + i] *= totals[i]
+        loss += math.log(joint)
+        for k in range(1, len(P)):
+            share = 0.0
             for i in range(size):
-                odds[i] = p = odds[i] * totals[i]
-                misfit[i] = excess = (p - (1.0 if own[i] == k + 1 else 0.0)) / n
-                share += excess
-                slope += excess * product[i]
-            gradient[k, d] += share
-            slope += share * direction[k, d]
-    return loss / n + penalty, slope
+                P[k, start + i] = p = P[k, start + i] * totals[i]
+                misfits[k - 1, start + i] = misfit = (p - (1.0 if codes[start + i] == k else 0.0)) / n
+                share += misfit
+                slope += misfit * products[k - 1, start + i]
+            gradient[k - 1, -1] += share
+    return loss / n, slope
 
 
 @njit(inline="always", **OPTIONS)
@@ -182,28 +165,24 @@ def _exp(x: float) -> float:
 
 
 @compile_loop
-def _thinned(p: Array, q: Array, leverages: Array, rate: float) -> Array:
-    """``p q / n`` for a systematic sample of the rows, enlarged to stand for the others, which get zero."""
-    curvatures, due = np.zeros(len(p)), 0.5
+def _thin(p: Array, q: Array, leverages: Array, rate: float, curvatures: Array) -> int:
+    """Give a systematic sample of the rows ``p q / n``, enlarged to stand for the others. Returns its size."""
+    count, due = 0, 0.5
     for i in range(len(p)):
         chance = min(rate * p[i] * q[i] * leverages[i], 1.0)
         due += chance
         if due >= 1:
-            curvatures[i], due = p[i] * q[i] / (chance * len(p)), due - 1
-    return curvatures
+            curvatures[i], count, due = p[i] * q[i] / (chance * len(p)), count + 1, due - 1
+    return count
 
 
 @compile_loop
-def _scaled_rows(X: Array, curvatures: Array) -> Array:
+def _copy_scaled(X: Array, curvatures: Array, rows: Array) -> None:
     """The rows that have a curvature, with a one appended, times its root."""
     count = 0
-    for i in range(len(X)):
-        count += curvatures[i] > 0
-    rows, count = np.empty((count, X.shape[1] + 1)), 0
     for i in range(len(X)):
         if curvatures[i] > 0:
             rows[count, -1] = root = math.sqrt(curvatures[i])
             for j in range(X.shape[1]):
                 rows[count, j] = root * X[i, j]
             count += 1
-    return rows

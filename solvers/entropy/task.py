@@ -93,7 +93,10 @@ class Task:
 
     @cached_property
     def mean_squares(self) -> Array:
-        squares = self.features.squares(self.sample.pi)
+        pi, squares = self.sample.pi[:, None], np.zeros(self.X.shape[1])
+        with np.errstate(over="ignore"):
+            for rows, block in self.features.squares():
+                squares += block.transposed_times(pi[rows])[:, 0]
         require_finite_norms(squares)
         return squares
 
