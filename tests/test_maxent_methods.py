@@ -40,7 +40,7 @@ def test_the_log_loss_has_the_duals_value_and_its_derivatives(n_classes, interce
     for size in (1000, 1):  # the first move takes probabilities far under the least float
         loss = LogLoss(task, task.origin())
         loss.aim(direction := size * rng.normal(size=(n_classes - 1, 4)) * mask)
-        slope = loss.slope_at(1.0)
+        slope = loss.at(1.0)[1]
         W, b, *_ = loss.point()
         S = rows @ W + b
         losses = logsumexp(S, axis=1) - S[np.arange(700), codes]
@@ -48,7 +48,7 @@ def test_the_log_loss_has_the_duals_value_and_its_derivatives(n_classes, interce
         assert_allclose(loss.P.T, softmax(S, axis=1), rtol=1e-10, atol=1e-99)
     gradient, value, hessian = loss.gradient(), loss.value, loss.hessian(10**12)
     assert_allclose(loss.hessian(300), hessian, atol=0.04)
-    loss.slope_at(1 + 1e-7)
+    loss.at(1 + 1e-7)
     assert (loss.value - value) * 1e7 == pytest.approx(slope, rel=1e-5)
     assert np.vdot(gradient, direction) == pytest.approx(slope)
     assert_allclose((loss.gradient() - gradient).ravel() * 1e7, hessian @ direction.ravel(), atol=1e-6)

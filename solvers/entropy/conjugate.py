@@ -1,7 +1,6 @@
 """Preconditioned conjugate gradients on a smooth dual: the Gaussian prior or none, and squared penalties."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,12 +8,12 @@ import scipy.sparse as sp
 from semicvx.formulations.arguments import Array
 
 from .compiled import slope_and_curvature
+from .line_search import line_minimum
 from .progress import Progress
 from .task import Point, Task
 
 _WIDEST_WHITENED = 300
 _ROWS_FOR_COVARIANCE = 5000
-_LINE_STEPS = 40
 _FLAT_ENOUGH = 0.1
 _RESTART_EVERY = 100
 _ROUNDING = 1e-14
@@ -88,7 +87,7 @@ def conjugate_gradients(task: Task, progress: Progress, start: Point) -> None:
         dW, db, dQ = direction
         dS = task.score_changes(Point(dW, db, dQ, Z), Kd)
         stiffness = alpha * np.vdot(dW, dW) + np.vdot(dQ, Kd)
-        length, S, P, log_partition = _line_minimum(task, S, P, dS, -_inner(downhill, direction), stiffness)
+        length, S, P, log_partition = _step_along(task, S, P, log_partition, dS, -_inner(downhill, direction), stiffness)
         for block, change in zip((W, b, Q, KQ), (dW, db, dQ, Kd), strict=True):
             block += length * change
         progress.iterations += 1
@@ -100,39 +99,18 @@ def _inner(left: list[Array], right: list[Array]) -> float:
     return float(sum(map(np.vdot, left, right)))
 
 
-def _line_minimum(
-    task: Task, S: Array, P: Array, dS: Array, descent: float, stiffness: float
+def _step_along(
+    task: Task, S: Array, P: Array, log_partition: float, dS: Array, descent: float, stiffness: float
 ) -> tuple[float, Array, Array, float]:
     """The step's length, starting from Newton's, and then S, P and the log partition."""
     first_slope, curvature = slope_and_curvature(P, task.sample.pi, dS)
-    moved, log_partition = np.empty_like(S), math.nan
+    moved, tilt = np.empty_like(S), descent - first_slope
 
-    def slope_at(length: float) -> float:
+    def at(length: float) -> tuple[float, float]:
         nonlocal P, log_partition
         P, log_partition = task.softmax(np.add(S, length * dS, out=moved))
-        return descent + slope_and_curvature(P, task.sample.pi, dS)[0] - first_slope + length * stiffness
+        slope = slope_and_curvature(P, task.sample.pi, dS)[0] + tilt + length * stiffness
+        return log_partition + length * (tilt + length * stiffness / 2), slope
 
     newton = -descent / max(curvature + stiffness, -_ROUNDING * descent)
-    return line_minimum(slope_at, descent, newton, _FLAT_ENOUGH), moved, P, log_partition
-
-
-def line_minimum(slope_at: Callable[[float], float], descent: float, length: float, flat: float) -> float:
-    """From a first guess, the secant method on the slope of a convex function, kept inside a bracket.
-
-    The length returned is the last one tried.
-    """
-    low, low_slope, high, high_slope = 0.0, descent, math.inf, 0.0
-    slope = slope_at(length)
-    for _ in range(_LINE_STEPS):
-        if abs(slope) <= -flat * descent:
-            break
-        if slope < 0 and high == math.inf:
-            further = 1.5 * (length - low) * slope / min(low_slope - slope, _ROUNDING * descent)
-            low, low_slope, length = length, slope, length + min(further, 3 * length)
-        else:
-            low, low_slope, high, high_slope = (
-                (length, slope, high, high_slope) if slope < 0 else (low, low_slope, length, slope)
-            )
-            length = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 0.1), 0.9)
-        slope = slope_at(length)
-    return length
+    return line_minimum(at, log_partition, descent, newton, _FLAT_ENOUGH), moved, P, log_partition

@@ -35,26 +35,27 @@ class LogLoss:
         self._ridge = task.prior.alpha * (np.eye(n_classes - 1) - 1 / n_classes)
         self._codes = task.sample.labels.codes.astype(np.int64, copy=False)
         weights = np.vstack([start.W, start.b]).T
-        self._V, self._length = np.zeros(weights[1:].shape), 0.0
+        self._V, self._start_leads = np.zeros(weights[1:].shape), np.zeros((n_classes, n))
         self.aim(np.subtract(weights[1:], weights[0], order="C"))
-        self.slope_at(1.0)
+        self.at(1.0)
 
     def aim(self, direction: Array) -> None:
         """Begin a move from here."""
         W = direction[:, :-1]
         self._products = self.task.features.by_class(W) if W.any() else np.zeros(self._misfits.shape)
-        self._direction, self._length = direction, 0.0
+        self._direction, self._start = direction, self._V
+        self._start_leads, self._leads = self._leads, self._start_leads
 
-    def slope_at(self, length: float) -> float:
-        further, self._length = length - self._length, length
-        self._V += further * self._direction
+    def at(self, length: float) -> tuple[float, float]:
+        """The value and the slope."""
+        self._V = self._start + length * self._direction
         self._gradient = np.dot(self._ridge, self._V)
         self._gradient[:, -1] = 0
         penalty = np.vdot(self._gradient, self._V) / 2
-        rows = self._products, self._codes, self._leads, self.P, self._misfits, self._work
-        loss, slope = _advance(further, self._direction, self._gradient, *rows)
+        given = self._direction, self._products, self._codes, self._start_leads
+        loss, slope = _advance(length, *given, self._leads, self.P, self._misfits, self._gradient, self._work)
         self.value = float(loss + penalty)
-        return float(slope + np.vdot(self._gradient, self._direction))
+        return self.value, float(slope + np.vdot(self._gradient, self._direction))
 
     def gradient(self) -> Array:
         gradient = self._gradient.copy()
@@ -64,7 +65,7 @@ class LogLoss:
         return gradient
 
     def point(self) -> Point:
-        weights = np.vstack([np.zeros(self._V.shape[1]), self._V])
+        weights = np.vstack([np.zeros_like(self._V[0]), self._V])
         weights -= weights.sum(axis=0) / len(weights)
         nothing = np.zeros((0, len(weights)))
         return Point(weights[:, :-1].T.copy(), weights[:, -1].copy(), nothing, nothing)
@@ -73,10 +74,10 @@ class LogLoss:
         """An estimate from about so many terms, drawn by their size. Each row has one per pair of classes."""
         P, X, width = self.P, self.task.X, self.task.X.shape[1] + 1
         hessian = np.zeros((len(P) - 1, width, len(P) - 1, width))
-        rate = 2 * n_terms / (((P - P * P) @ self._leverages).sum() + 1e-300)
+        rates = 2 * n_terms / len(P) / ((P - P * P) @ self._leverages + 1e-200)  # a rare class needs as many
         for k, m in itertools.combinations(range(len(P)), 2):
             curvatures = np.zeros(X.shape[0])
-            count = _thin(P[k], P[m], self._leverages, rate, curvatures)
+            count = _thin(P[k], P[m], self._leverages, max(rates[k], rates[m]), curvatures)
             if sp.issparse(X):
                 block = sparse_hessian(self.task.features.rows, curvatures, width - 1)
             else:
@@ -103,15 +104,16 @@ class LogLoss:
 def _advance(
     length: float,
     direction: Array,
-    gradient: Array,
     products: Array,
     codes: Array,
+    start_leads: Array,
     leads: Array,
     P: Array,
     misfits: Array,
+    gradient: Array,
     work: Array,
 ) -> tuple[float, float]:
-    """Move the leads. Fill P, ``misfits = (P - Y) / n``, and the intercept's column of the gradient.
+    """Fill the moved leads, P, ``misfits = (P - Y) / n``, and the intercept's column of the gradient.
 
     Returns the mean loss, and its slope along the products. Inner loops run along the rows with unsigned
     indices, so that they are vectorized.
@@ -124,9 +126,8 @@ def _advance(
         for k in range(1, len(P)):
             shift = direction[k - 1, -1]
             for i in range(size):
-                leads[k, start + i] = lead = leads[k, start + i] + length * (
-                    products[k - 1, start + i] + shift
-                )
+                lead = start_leads[k, start + i] + length * (products[k - 1, start + i] + shift)
+                leads[k, start + i] = lead
                 tops[i] = lead if lead > tops[i] else tops[i]
         for k in range(len(P)):
             for i in range(size):

@@ -10,7 +10,8 @@ from scipy.linalg import blas, lapack
 from semicvx.formulations.arguments import Array
 
 from .compiled import compile_loop
-from .conjugate import conjugate_gradients, line_minimum
+from .conjugate import conjugate_gradients
+from .line_search import line_minimum
 from .log_loss import LogLoss
 from .progress import Progress
 from .task import Point, Task
@@ -49,7 +50,7 @@ def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
         if not descent < -(_ROUNDING**2) * loss.value:
             break
         loss.aim(direction)
-        length = line_minimum(loss.slope_at, descent, 1.0, flat=0.1 if factored else 0.5)
+        length = line_minimum(loss.at, loss.value, descent, 1.0, flat=0.1 if factored else 0.5)
         before, gradient, age = gradient, loss.gradient(), age + 1
         step, change = length * direction, gradient - before
         bending = float(np.vdot(step, change))

@@ -103,7 +103,9 @@ class Task:
     @cached_property
     def variances(self) -> Array:
         """About the means if there is an intercept, else about zero. Zero only for an empty feature."""
-        return np.maximum(self.mean_squares - self.has_intercept * self.means**2, 1e-12 * self.mean_squares)
+        # An entry that SciPy stores in pieces has too small a square. These only scale the steps.
+        differences = np.abs(self.mean_squares - self.has_intercept * self.means**2)
+        return np.maximum(differences, 1e-12 * self.mean_squares)
 
     @cached_property
     def stiffness(self) -> float:
