@@ -87,7 +87,9 @@ def conjugate_gradients(task: Task, progress: Progress, start: Point) -> None:
         dW, db, dQ = direction
         dS = task.score_changes(Point(dW, db, dQ, Z), Kd)
         stiffness = alpha * np.vdot(dW, dW) + np.vdot(dQ, Kd)
-        length, S, P, log_partition = _step_along(task, S, P, log_partition, dS, -_inner(downhill, direction), stiffness)
+        length, S, P, log_partition = _step_along(
+            task, S, P, log_partition, dS, -_inner(downhill, direction), stiffness
+        )
         for block, change in zip((W, b, Q, KQ), (dW, db, dQ, Kd), strict=True):
             block += length * change
         progress.iterations += 1

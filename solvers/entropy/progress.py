@@ -49,7 +49,9 @@ def certify(task: Task, point: Point, S: Array | None = None, P: Array | None = 
     implied, log_partition = task.softmax(S)
     P = implied if P is None else P
     dual = task.dual_value(point, S, log_partition)
-    if task.is_likelihood and abs(dual) < _SMALL_LOSS:  # it has few digits as the difference of two large sums
+    if (
+        task.is_likelihood and abs(dual) < _SMALL_LOSS
+    ):  # it has few digits as the difference of two large sums
         own = implied[np.arange(len(S)), task.sample.labels.codes]
         dual = task.prior.weight_cost(point.W) - float(np.log(own).mean())
     if task.has_intercept:
