@@ -3,109 +3,37 @@
 import os
 import tempfile
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from cells import cell_of, features, steady
 from inputs import LARGE, MEDIUM, SMALL, Input
-from measure import one_pass, peak_megabytes, python_process, run_parts, seconds, show
+from measure import one_pass, peak_megabytes, python_process, run_parts, seconds, show, warm_seconds
 from scipy.stats import gmean
-from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.semi_supervised import LabelSpreading
-from sklearn.svm import SVC, LinearSVC, OneClassSVM
+from sklearn.base import is_classifier
+from threadpoolctl import threadpool_limits
 
 import semicvx as sx
 from semicvx import formulations, solve
 
-_SECONDS_OF_REPEATS = 0.15
-_QUALITY_MARGIN = 3.0  # points of accuracy by which a peer may be behind, and still count
-
-
-@dataclass(frozen=True)
-class Feature:
-    """``peers`` solve the same problem. A supervised feature and its peers get every label."""
-
-    name: str
-    estimator: object
-    most_rows: int = 10**9
-    peers: list = field(default_factory=list)
-    is_supervised: bool = False
-
-
-def features(data):
-    """Peers that are slow by construction are left out: liblinear's dual on tall rows, a quadratic graph."""
-    n = data.n_rows
-    liblinear = [LinearSVC(dual=False), LinearSVC(dual=True)][: 2 if n <= 2000 else 1]
-    logistic = [LogisticRegression(solver=name, max_iter=10_000) for name in ("lbfgs", "newton-cg")]
-    spreading = [LabelSpreading("knn", n_neighbors=10, alpha=0.9, max_iter=1000)] * (n <= 50_000)
-    like_logistic = sx.MaxEnt(graph=None, intercept=True, alpha=(2 if data.n_classes == 2 else 1) / n)
-    everything = [
-        Feature("SVM", sx.SVM(), peers=liblinear, is_supervised=True),
-        Feature("SVM, RBF", sx.SVM(kernel="rbf"), 2000, [SVC()], is_supervised=True),
-        Feature("MaxEnt, supervised", like_logistic, peers=logistic, is_supervised=True),
-        Feature("MaxEnt", sx.MaxEnt(), peers=spreading),
-        Feature("BregmanBall, RBF", sx.BregmanBall(0.1, kernel="rbf"), 2000, [OneClassSVM(nu=0.1)]),
-        Feature("BregmanBall", sx.BregmanBall()),
-        Feature("OneClassIB", sx.OneClassIB()),
-        Feature("TSVM", sx.TSVM()),
-        Feature("TSVM, RBF", sx.TSVM(kernel="rbf"), 2000),
-        Feature("WellSVM", sx.WellSVM()),
-        Feature("SDPSVM", sx.SDPSVM(), 200),
-        Feature("S4VM", sx.S4VM()),
-        Feature("UMVP", sx.UMVP()),
-        Feature("SafeClassifier", sx.SafeClassifier()),
-    ]
-    return [each for each in everything if n <= each.most_rows]
-
-
-def steady(job):
-    """The median of as many runs as fit in a moment. A slow job is timed once."""
-    first = seconds(job)
-    return first if first > _SECONDS_OF_REPEATS else seconds(job, min(int(_SECONDS_OF_REPEATS / first), 15))
-
-
-def fitted(estimator, X, truth, y):
-    """The seconds to fit, the accuracy on the hidden rows (or all), and whether it warned of not converging."""
-    hidden = np.isnan(y) if np.isnan(y).any() else slice(None)
-    y = np.nan_to_num(y, nan=-1) if isinstance(estimator, LabelSpreading) else y
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        spent = steady(partial(estimator.fit, X, y))
-    cell = {"fit s": spent, "converged": not any("Convergence" in each.category.__name__ for each in caught)}
-    if is_classifier(estimator):
-        labels = estimator.predict(X) if isinstance(hidden, slice) else estimator.transduction_
-        cell["%"] = 100 * np.mean(labels[hidden] == truth[hidden])
-    return cell
-
-
-def cell_of(feature, data, folder):
-    """A fit on a few rows compiles the loops, and the fit that measures memory warms the rest."""
-    X, truth, y = Input(200, data.kind, data.n_classes).load(folder)
-    clone(feature.estimator).fit(X, truth if feature.is_supervised else y)
-    X, truth, y = data.load(folder)
-    y, ours = truth.astype(float) if feature.is_supervised else y, clone(feature.estimator)
-    cell = {"feature": feature.name, "MB": peak_megabytes(partial(clone(ours).fit, X, y))}
-    cell |= fitted(ours, X, truth, y)
-    cell |= {"passes": cell["fit s"] / one_pass(X), "predict s": steady(partial(ours.predict, X[:2000]))}
-    runs = [(fitted(peer, X, truth, y), peer) for peer in map(clone, feature.peers)]
-    least = cell.get("%", 0) - _QUALITY_MARGIN
-    equals = [(run, peer) for run, peer in runs if run["converged"] and run.get("%", 0) >= least]
-    if runs:
-        run, peer = min(equals or runs, key=lambda each: each[0]["fit s"])
-        cell |= {"peer %": run.get("%"), "equal": bool(equals), "x peer": run["fit s"] / cell["fit s"]}
-        cell["predict x peer"] = steady(partial(peer.predict, X[:2000])) / cell["predict s"]
-    return cell
+_LINEAR = ("SVM", "MaxEnt, supervised", "TSVM", "WellSVM", "S4VM", "UMVP", "OneClassIB", "BregmanBall")
+_cells = []
 
 
 def report(inputs, folder):
-    tables = []
     for data in inputs:
         chosen = [each for each in features(data) if data.n_classes == 2 or is_classifier(each.estimator)]
-        tables.append(show(data, [cell_of(each, data, folder) for each in chosen], digits=4))
-    ratios = pd.concat(tables).query("equal == True")["x peer"]
-    print(f"\nGeometric mean of {len(ratios)} ratios to peers of equal quality: {gmean(ratios):.2f}")
+        table = show(data, [cell_of(each, data, folder) for each in chosen], digits=5)
+        _cells.append(table.assign(input=str(data)))
+    equals = pd.concat(_cells).query("equal == True")
+    by_feature = equals.groupby("feature", sort=False)["x peer"].agg(["count", gmean, "min"])
+    show("Against peers of equal quality, in all parts so far", by_feature.reset_index())
+    print(
+        f"Geometric mean over cells {gmean(equals['x peer']):.2f}, over features {gmean(by_feature['gmean']):.2f}"
+    )
 
 
 def small(folder):
@@ -120,18 +48,48 @@ def large(folder):
     report(LARGE, folder)
 
 
-def growth(folder):
-    def alone(name, data):
-        feature = next(each for each in features(data) if each.name == name)
-        return cell_of(replace(feature, peers=[]), data, folder)
+def against(reference, data, folder, names=None):
+    """Each feature's time and memory on ``data``, over those on the ``reference``."""
+    others = {each.name: each for each in features(reference)}
+    for feature in features(data):
+        if names is None or feature.name in names:
+            first, second = (
+                cell_of(replace(each, peers=[]), rows, folder)
+                for each, rows in ((others[feature.name], reference), (feature, data))
+            )
+            ratios = {"x time": second["fit s"] / first["fit s"], "x memory": second["MB"] / first["MB"]}
+            yield {"feature": feature.name, "input": str(data), "converged": second["converged"], **ratios}
 
-    rows = []
+
+def growth(folder):
     for data in (Input(100_000), Input(80_000, "sparse")):
-        for name in ("SVM", "MaxEnt, supervised", "TSVM", "WellSVM", "S4VM", "OneClassIB", "BregmanBall"):
-            less, more = alone(name, replace(data, n_rows=data.n_rows // 10)), alone(name, data)
-            rows.append({"feature": name, "input": str(data), "fit s": more["fit s"]})
-            rows[-1] |= {"x time": more["fit s"] / less["fit s"], "x memory": more["MB"] / less["MB"]}
-    show("Against a tenth of the rows", rows)
+        show(
+            "Against a tenth of the rows",
+            against(replace(data, n_rows=data.n_rows // 10), data, folder, _LINEAR),
+        )
+
+
+def scaling(folder):
+    for n_rows in (200, 2000, 50_000):
+        show("Against standardized columns", against(Input(n_rows), Input(n_rows, "unscaled"), folder))
+
+
+def threads(folder):
+    rows = []
+    for estimator, data in (
+        (sx.TSVM(), Input(50_000, n_classes=10)),
+        (sx.WellSVM(), Input(20_000, n_classes=10)),
+        (sx.SafeClassifier(), Input(50_000)),
+        (sx.SafeClassifier(), Input(20_000, "sparse")),
+    ):
+        X, _, y = data.load(folder)
+        alone = warm_seconds(partial(estimator.fit, X, y), 1)
+        with threadpool_limits(2):
+            shared = seconds(partial(estimator.fit, X, y))
+        rows.append(
+            {"feature": repr(estimator), "input": str(data), "fit s": shared, "x one thread": alone / shared}
+        )
+    show("With two threads allowed", rows)
 
 
 def declarations(X, truth, y):
@@ -216,4 +174,4 @@ def commands(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sx.NoUnlabeledRowsWarning)
-    run_parts(__doc__, small, medium, large, growth, programs, commands)
+    run_parts(__doc__, small, medium, large, growth, scaling, threads, programs, commands)

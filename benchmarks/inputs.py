@@ -1,18 +1,17 @@
-"""The inputs of everything.py: generated tables and two real sparse sets."""
+"""The inputs of everything.py: generated tables, Reuters' stories and a generated corpus."""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 import real_data
-import scipy.sparse as sp
 from sklearn.datasets import make_classification
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import scale
 
 from semicvx import hide_labels
 
-SEED = 7
-N_FEATURES = 40
+SEED = 2027
+N_FEATURES = 50
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Input:
         return X, truth, hide_labels(truth, 30 if self.n_rows <= 200 else 100, random_state=SEED)
 
     def _dense(self):
-        shape = {"n_informative": 12, "n_redundant": 12, "n_clusters_per_class": 1, "class_sep": 1.5}
+        shape = {"n_informative": 16, "n_redundant": 10, "n_clusters_per_class": 1, "class_sep": 1.3}
         X, truth = make_classification(
             self.n_rows, N_FEATURES, n_classes=self.n_classes, random_state=SEED, **shape
         )
@@ -40,22 +39,23 @@ class Input:
         return X.astype(np.float32 if self.kind == "float32" else np.float64, order="C"), truth
 
     def _sparse(self, folder):
-        X, truth = _abstracts(folder) if self.n_rows <= 2000 else real_data.table(folder, "sslbook_secstr")
+        if self.n_rows > 2000:
+            X, signs = real_data.generated_corpus(self.n_rows, SEED)
+            return X, (signs > 0) * 1
+        X, truth = _stories(folder)
         rows = np.random.default_rng(SEED).permutation(np.flatnonzero(truth < self.n_classes))[: self.n_rows]
-        return normalize(X[rows]), truth[rows].astype(int)
+        return X[rows], truth[rows]
 
 
 @functools.cache
-def _abstracts(folder):
-    """Ohsumed's words, for the abstracts with one category. The commonest category is class 0."""
-    file = np.load(folder / "ohsumed_bow.npz")
-    X = sp.csr_matrix((file["data"].astype(float), file["indices"], file["indptr"]), file["shape"])
-    single = file["Y"].sum(axis=1) == 1
-    categories = file["Y"][single]
-    return X[single], np.argsort(np.argsort(-categories.sum(axis=0, dtype=int)))[categories.argmax(axis=1)]
+def _stories(folder):
+    """Reuters' stories with one topic, as tf-idf. The commonest topic is class 0."""
+    stories = [each for each in real_data.documents(folder, "reuters21578") if len(each["labels"]) == 1]
+    topics = real_data.first_labels(stories)
+    return real_data.tfidf(stories), np.argsort(np.argsort(-np.bincount(topics)))[topics]
 
 
-SMALL = [Input(200), Input(200, n_classes=10), Input(200, "sparse")]
+SMALL = [Input(200), Input(200, n_classes=10), Input(200, "sparse"), Input(200, "sparse", 10)]
 MEDIUM = [Input(2000, kind) for kind in ("dense", "float32", "unscaled", "sparse")]
 MEDIUM += [Input(2000, kind, 10) for kind in ("dense", "sparse")]
 LARGE = [Input(50_000), Input(50_000, n_classes=10), Input(80_000, "sparse")]
