@@ -1,9 +1,10 @@
-"""MaxEnt with default parameters against graph and supervised peers, on digits and on text.
+"""MaxEnt with default parameters against graph and supervised peers, on digits, text and generated tables.
 
 Labels are drawn at random, one of each class first; for the digits, also equally many of each class.
 """
 
 import functools
+import itertools
 import warnings
 
 import graphlearning
@@ -11,7 +12,9 @@ import numpy as np
 import real_data
 import scipy.sparse as sp
 from measure import run_parts, show
+from sklearn.datasets import make_classification
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.preprocessing import scale
 from sklearn.semi_supervised import LabelSpreading
 
 from semicvx import TSVM, MaxEnt, formulations, hide_labels
@@ -19,6 +22,13 @@ from semicvx.formulations.neighbors import nearest_rows, with_empty_rows_apart
 from semicvx.maxent.defaults import is_text
 
 DRAWS = 12
+TABLE_SHARES = {
+    "2 equal": [0.5, 0.5],
+    "2 unequal": [0.85, 0.15],
+    "10 equal": [0.1] * 10,
+    "10 unequal": [0.28, 0.2, 0.15, 0.11, 0.08, 0.06, 0.04, 0.03, 0.03, 0.02],
+}
+TABLE_LABELS = [(10, False), (30, False), (100, False), (20, True), (100, True)]
 
 
 def methods(X):
@@ -70,11 +80,15 @@ def methods(X):
     }
 
 
+def scores_of(label, y, draws):
+    return [100 * np.mean((label(draw) == y)[np.isnan(draw)]) for draw in draws]
+
+
 def accuracies(name, labelers, y, n_labels, per_class):
     draws = [hide_labels(y, n_labels, per_class=per_class, random_state=seed) for seed in range(DRAWS)]
     row = {"data": name, "labels": n_labels, "drawn": "per class" if per_class else "at random"}
     for method, label in labelers.items():
-        row[method] = 100 * np.mean([np.mean((label(draw) == y)[np.isnan(draw)]) for draw in draws])
+        row[method] = np.mean(scores_of(label, y, draws))
     return row
 
 
@@ -103,6 +117,24 @@ def newsgroups(folder):
     report("newsgroups", real_data.tfidf(rows), real_data.first_labels(rows))
 
 
+def generated(_):
+    """As rows are added to the same few labels, the probabilities flatten. Two draws of each kind of labels."""
+    shape = {"n_informative": 12, "n_redundant": 12, "n_clusters_per_class": 1, "class_sep": 1.5}
+    table = []
+    for seed, (n, name) in enumerate(itertools.product((2000, 10_000, 50_000), TABLE_SHARES), start=1000):
+        shares = TABLE_SHARES[name]
+        X, y = make_classification(n, 40, n_classes=len(shares), weights=shares, random_state=seed, **shape)
+        draws = [
+            hide_labels(y, n_labels, per_class=per_class, random_state=draw)
+            for draw, (n_labels, per_class) in enumerate(2 * TABLE_LABELS)
+        ]
+        labelers, compared = methods(scale(X)), ("MaxEnt", "LabelSpreading", "supervised")
+        scores = np.array([scores_of(labelers[method], y, draws) for method in compared])
+        row = {"rows": n, "classes": name, **dict(zip(compared, scores.mean(axis=1), strict=True))}
+        table.append({**row, "worst loss": (scores.max(axis=0) - scores[0]).max()})
+    show("Accuracy on the unlabeled rows of generated tables, %", table, digits=1)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)  # the peers divide by zero on duplicate rows
-    run_parts(__doc__, optdigits, webkb, newsgroups)
+    run_parts(__doc__, optdigits, webkb, newsgroups, generated)

@@ -9,14 +9,16 @@ import scipy.sparse as sp
 from maxent_cases import PRIORS, blobs, documents
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_digits, make_blobs, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_classification, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from semicvx import MaxEnt, NoUnlabeledRowsWarning, SemiSupervisedKFold, hide_labels
-from semicvx.maxent.defaults import automatic_alpha, is_text
+from semicvx.formulations import read_labels
+from semicvx.formulations.graphs import Graph
+from semicvx.maxent.defaults import automatic_alpha, is_text, mean_probabilities, shrunken_shares
 
 X, y = blobs(n=60, n_labeled=12)
 
@@ -53,6 +55,41 @@ def test_equally_many_labels_do_not_split_a_large_cluster(distance):
     X, truth = make_blobs([450, 50], centers=[[0, 0], [distance, 0]], random_state=0)
     model = MaxEnt().fit(X, hide_labels(truth, 10, per_class=True, random_state=0))
     assert np.mean(model.transduction_ == truth) > 0.98
+
+
+def first_of_each_class(truth, counts):
+    partial = np.full(len(truth), np.nan)
+    for code, count in enumerate(counts):
+        partial[np.flatnonzero(truth == code)[:count]] = code
+    return partial
+
+
+@pytest.mark.parametrize(
+    ("shares", "counts"), [([0.5, 0.5], [15, 5]), ([0.85, 0.15], [17, 3]), ([0.6, 0.2, 0.2], [18, 6, 6])]
+)
+def test_nearly_flat_probabilities_do_not_give_every_row_the_commonest_label(shares, counts):
+    shape = {"n_informative": 12, "n_clusters_per_class": 1, "class_sep": 1.5, "flip_y": 0}
+    X, truth = make_classification(2000, 16, n_classes=len(shares), weights=shares, random_state=0, **shape)
+    model = MaxEnt().fit(X, first_of_each_class(truth, counts))
+    assert np.mean(model.transduction_ == truth) > 0.95
+
+
+def test_a_graph_that_knows_nothing_leaves_the_rows_to_the_commonest_class():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(1000) < 0.1).astype(int)
+    model = MaxEnt().fit(rng.normal(size=(1000, 10)), first_of_each_class(truth, [90, 10]))
+    assert np.mean(model.transduction_[100:] == 0) > 0.97
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_imposed_mean_is_a_distribution_on_any_graph(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(1, 9, size=rng.integers(2, 5)) ** 2 // 3 + 1
+    n = counts.sum() + rng.integers(1, 30)
+    labels = read_labels(np.append(np.repeat(range(len(counts)), counts), np.full(n - counts.sum(), np.nan)))
+    graph = Graph.from_pairs(n, rng.integers(n, size=(rng.integers(3, 3 * n), 2)))
+    mean = mean_probabilities(shrunken_shares(labels), np.zeros((n, 1)), labels, graph, None)
+    assert mean.min() >= 0 and mean.sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ from .defaults import (
     automatic_gamma,
     automatic_widths,
     is_text,
+    mean_probabilities,
     shrunken_shares,
-    with_clusters,
 )
 
 _PILOT_TOLERANCE = 1e-3
@@ -106,7 +106,7 @@ class Declaration:
             weight = min(positive("labeled_share", self.share), 1)
         guess = shrunken_shares(labels)
         if self.graph is not None:
-            guess = with_clusters(guess, self.X, labels, self.graph, self.model.time_limit)
+            guess = mean_probabilities(guess, self.X, labels, self.graph, self.model.time_limit)
         return weight * labeled_shares(labels) + (1 - weight) * guess
 
 

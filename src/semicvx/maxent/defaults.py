@@ -29,7 +29,9 @@ _TEXT_DECAY = 1.5
 _GAMMAS = {"squared": 3000.0, "absolute": 10.0}
 UNCLAMPED_SHARE = 0.5
 
-_PLAIN = 0.7  # the probability, had all classes equally many labels, from which a row counts for a class
+# From which probability a row counts for a class, by round. The first round finds a large cluster. The
+# stricter ones confirm it, and fall back to the labels' shares if there is none.
+_PLAIN = (0.5, 0.6, 0.6, 0.6, 0.6)
 _ROUGH_TOLERANCE = 0.3  # of a first-order gap, at which probabilities are within about 0.02
 
 
@@ -78,19 +80,62 @@ def shrunken_shares(labels: Labels) -> Array:
     return trust * shares + (1 - trust) / n_classes
 
 
-def with_clusters(shares: Array, X: Any, labels: Labels, graph: Graph, time_limit: float | None) -> Array:
-    """The unlabeled rows' shares, raised where the graph alone plainly gives a class more rows.
+def mean_probabilities(
+    shares: Array, X: Any, labels: Labels, graph: Graph, time_limit: float | None
+) -> Array:
+    """The mean of P to impose on a graph's unlabeled rows, so that about these shares of them get each class.
 
-    Imposed shares would otherwise split a large cluster. Where classes touch, the harmonic function mostly
-    stays near the labeled rows' shares, and claims few rows.
+    With few labels among many rows, P is nearly flat: a row of class k has about ``(1 - c) / K + c e_k``, for
+    a small contrast c. Its mean is then only c times as far from equal as the shares are. Imposing the shares
+    themselves would lift the commonest class above the others on every row.
+
+    The harmonic function shows the contrast. It also shows clusters that are larger than their share.
     """
-    program = harmonic(Features(X, LINEAR), labels, graph=graph)
-    result = solve(program, tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)
-    P = result["P"][labels.unlabeled]
-    odds = P / labeled_shares(labels)
-    floors = np.mean((P > 1 / 2) & (odds > _PLAIN * odds.sum(axis=1, keepdims=True)), axis=0)
+    equal = 1 / len(shares)
+    P = _rough_harmonic(X, labels, graph, time_limit)[labels.unlabeled]
+    P = P[(equal != P).any(axis=1)]  # rows that no label reaches tell nothing
+    if len(P) < 2 or not (spread := float(P.var(axis=0).sum())):
+        return shares
+    deviations, raised = np.ascontiguousarray((P - P.mean(axis=0)).T), shares
+    for plain in _PLAIN:
+        stretched = raised[:, None] + deviations / _contrast(spread, raised)  # about the classes' indicators
+        raised = _at_least(shares, np.mean(stretched >= stretched.max(axis=0).clip(min=plain), axis=1))
+    contrast = _contrast(spread, raised)
+    if np.ptp(shares) > 0:  # the less the graph knows, the more rows are best left to the commonest class
+        contrast /= max(_reliability(X, labels, graph, time_limit), contrast)
+    return equal + contrast * (raised - equal)
+
+
+def _at_least(shares: Array, floors: Array) -> Array:
+    """The floors, and the rest divided as the shares exceed them."""
     spare = np.maximum(shares - floors, 0)
-    return floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
+    raised = floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
+    return raised / raised.sum()
+
+
+def _contrast(spread: float, shares: Array) -> float:
+    """The c at which c times the indicators of classes with these shares have this total variance."""
+    return float(np.sqrt(spread / max(1 - shares @ shares, spread)))
+
+
+def _reliability(X: Any, labels: Labels, graph: Graph, time_limit: float | None) -> float:
+    """How half of the labels correlate with the other half's harmonic function, plus a standard error."""
+    by_class = labels.labeled[np.argsort(labels.codes[labels.labeled], kind="stable")]
+    held = by_class[1::2][np.diff(labels.codes[by_class])[::2] == 0]  # every class keeps a label
+    if len(held) < 2:
+        return 1.0
+    codes = labels.codes.copy()
+    codes[held] = -1
+    P = _rough_harmonic(X, Labels(labels.classes, codes), graph, time_limit)[held]
+    Y = np.eye(len(labels.classes))[labels.codes[held]]
+    P, Y = P - P.mean(axis=0), Y - Y.mean(axis=0)
+    scale = np.linalg.norm(P) * np.linalg.norm(Y)
+    return min(np.vdot(P, Y) / scale + len(held) ** -0.5, 1.0) if scale else 1.0
+
+
+def _rough_harmonic(X: Any, labels: Labels, graph: Graph, time_limit: float | None) -> Array:
+    program = harmonic(Features(X, LINEAR), labels, graph=graph)
+    return solve(program, tolerance=_ROUGH_TOLERANCE, time_limit=time_limit)["P"]
 
 
 def _variances(X: Any) -> Array:
