@@ -29,9 +29,8 @@ _TEXT_DECAY = 1.5
 _GAMMAS = {"squared": 3000.0, "absolute": 10.0}
 UNCLAMPED_SHARE = 0.5
 
-# From which probability a row counts for a class, by round. The first round finds a large cluster. The
-# stricter ones confirm it, and fall back to the labels' shares if there is none.
-_PLAIN = (0.5, 0.6, 0.6, 0.6, 0.6)
+_PLAIN = 0.6  # the stretched probability from which a row counts for a class
+_DOUBT = 1.2  # in the end, a row that counts leaves the other classes at most this many equal shares
 _ROUGH_TOLERANCE = 0.3  # of a first-order gap, at which probabilities are within about 0.02
 
 
@@ -96,20 +95,24 @@ def mean_probabilities(
     P = P[(equal != P).any(axis=1)]  # rows that no label reaches tell nothing
     if len(P) < 2 or not (spread := float(P.var(axis=0).sum())):
         return shares
-    deviations, raised = np.ascontiguousarray((P - P.mean(axis=0)).T), shares
-    for plain in _PLAIN:
-        stretched = raised[:, None] + deviations / _contrast(spread, raised)  # about the classes' indicators
-        raised = _at_least(shares, np.mean(stretched >= stretched.max(axis=0).clip(min=plain), axis=1))
+    raised = _with_clusters(shares, np.ascontiguousarray((P - P.mean(axis=0)).T), spread)
     contrast = _contrast(spread, raised)
     if np.ptp(shares) > 0:  # the less the graph knows, the more rows are best left to the commonest class
         contrast /= max(_reliability(X, labels, graph, time_limit), contrast)
     return equal + contrast * (raised - equal)
 
 
-def _at_least(shares: Array, floors: Array) -> Array:
-    """The floors, and the rest divided as the shares exceed them."""
-    spare = np.maximum(shares - floors, 0)
-    raised = floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
+def _with_clusters(shares: Array, deviations: Array, spread: float) -> Array:
+    """The shares, raised where the harmonic function's ``deviations`` plainly give a class more rows.
+
+    The first round finds a large cluster. The stricter ones confirm it, or fall back to ``shares``.
+    """
+    raised = shares
+    for plain in (1 / 2, _PLAIN, _PLAIN, _PLAIN, max(_PLAIN, 1 - _DOUBT / len(shares))):
+        stretched = raised[:, None] + deviations / _contrast(spread, raised)  # about the classes' indicators
+        floors = np.mean(stretched >= stretched.max(axis=0).clip(min=plain), axis=1)
+        spare = np.maximum(shares - floors, 0)
+        raised = floors + max(1 - floors.sum(), 0) * spare / (spare.sum() or 1.0)
     return raised / raised.sum()
 
 
