@@ -92,7 +92,7 @@ def mean_probabilities(
     """
     equal = 1 / len(shares)
     P = _rough_harmonic(X, labels, graph, time_limit)[labels.unlabeled]
-    P = P[(equal != P).any(axis=1)]  # rows that no label reaches tell nothing
+    P = P[np.ptp(P, axis=1) > 0]  # rows that no label reaches tell nothing
     if len(P) < 2 or not (spread := float(P.var(axis=0).sum())):
         return shares
     raised = _with_clusters(shares, np.ascontiguousarray((P - P.mean(axis=0)).T), spread)
