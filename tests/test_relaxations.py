@@ -281,3 +281,11 @@ def test_an_edit_of_the_sdp_itself_is_carried_and_one_of_wellsvm_refused():
 def test_what_is_too_large_is_refused_with_an_alternative(n_rows, relax, options):
     with pytest.raises(TooLargeError, match="formulations"):
         solve(relax(formulations.s3vm(*blobs(0, 4, n_rows)[::2])), **options)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_sdp_converges_on_large_separable_features(loss):
+    X, _, y = blobs(0, 10, 50, width=100)
+    results = [solve(formulations.sdp(formulations.s3vm(X * size, y, loss=loss))) for size in (100, 1000)]
+    assert [each.status for each in results] == ["optimal"] * 2
+    assert results[0].value == pytest.approx(100 * results[1].value, rel=5e-3)  # a hard margin scales exactly

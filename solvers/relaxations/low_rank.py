@@ -5,7 +5,7 @@
                 ||(A V)_k|| <= r_k for the balance and each other limit
 
 That is not convex, but its multipliers certify a bound at every round, converged or not. The method is an
-augmented Lagrangian for the limits and for the hinge's corner, minimized by L-BFGS.
+augmented Lagrangian for the limits, the hinge's corner and a hard margin, minimized by L-BFGS.
 """
 
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.relaxations.source import is_squared
+from semicvx.formulations.structure import Structure
 
 from ..settings import Settings
 from .certificates import OpenLabels, lower_bound
@@ -29,11 +30,18 @@ _GOOD_PROGRESS = 0.25
 _FULL_RANK = 1e-3  # the weakest direction of V, relative to the strongest, above which V gets more columns
 _REPAIR_STEPS = 30
 _BALANCED = 1e-9
+_HARD_COST = 40  # times the mean multiplier
+_FEWEST_SUPPORT_ROWS = 10  # each with a multiplier of about 1 / k(x, x)
+_IDLE_CURVATURE = 0.003  # of a row that had no loss in the last round, relative to one that had
+_STRETCHES = np.append(1, 1 + np.geomspace(1e-6, 0.1, 11))  # of W, since a longer model meets a hard margin
 
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
-    """``V`` has a row for every row of X. ``value`` is infinite if V could not be brought within the limits."""
+    """``V`` has a row for every row of X. ``value`` is infinite if V could not be brought within the limits.
+
+    ``penalty`` is the limits', in units of a free row's cost.
+    """
 
     W: Array
     V: Array
@@ -48,7 +56,7 @@ class Iterate:
 def first_iterate(node: OpenLabels, rng: np.random.Generator) -> Iterate:
     structure, n = node.structure, len(node.signs)
     W = 1e-3 * rng.normal(size=(structure.model.features.principal_axes.shape[1], FIRST_RANK))
-    penalty = 2 * structure.row_costs[node.free].mean() / len(node.leaders)
+    penalty = 2 / len(node.leaders)
     nu = np.zeros((len(node.limits[1]), FIRST_RANK))
     return Iterate(W, unit_rows(rng.normal(size=(n, FIRST_RANK))), np.zeros(n), nu, penalty)
 
@@ -75,10 +83,14 @@ class _Lagrangian:
         self._V = np.zeros_like(start.V)
         self._V[:, 0] = node.signs
         # Fixed rows feel the first column of W alone.
-        weights = np.column_stack([self._costs, self._costs * (node.signs == 0)])
+        self._felt = felt = _felt_costs(structure, start.alpha)
+        weights = np.column_stack([felt, felt * (node.signs == 0)])
+        if start.alpha.any():
+            weights[start.alpha == 0] *= _IDLE_CURVATURE
         curvatures = 1 + np.einsum("ij,ij,ik->jk", self._Phi, self._Phi, weights) / 4
         self._W_scale = np.sqrt(curvatures[:, np.minimum(np.arange(start.W.shape[1]), 1)])
-        self._R_scale = np.sqrt(0.3 * np.bincount(node.E.indices, self._costs))[1:, None]
+        self._penalty = start.penalty * felt[node.free].mean()
+        self._R_scale = np.sqrt(0.3 * np.bincount(node.E.indices, felt))[1:, None]
 
     def minimize(self, settings: Settings) -> Iterate:
         start = self._start
@@ -95,18 +107,24 @@ class _Lagrangian:
         scores = self._Phi @ W
         slack = 1 - np.einsum("ij,ij->i", V, scores)
         if self._squared:
-            alpha = 2 * self._costs * np.maximum(slack, 0)
-            loss = alpha @ slack / 2
+            alpha = np.maximum(2 * self._felt * slack + (1 - self._felt / self._costs) * start.alpha, 0)
+            loss = alpha @ (alpha / self._felt) / 4
         else:
-            alpha = np.clip(start.alpha + self._costs * slack / _CORNER_WIDTH, 0, self._costs)
-            loss = alpha @ slack - _CORNER_WIDTH / 2 * np.sum((alpha - start.alpha) ** 2 / self._costs)
-        nu, pull = limit_pulls(node, leading, start.nu, start.penalty)
+            alpha = np.clip(start.alpha + self._felt * slack / _CORNER_WIDTH, 0, self._costs)
+            loss = alpha @ slack - _CORNER_WIDTH / 2 * np.sum((alpha - start.alpha) ** 2 / self._felt)
+        nu, pull = limit_pulls(node, leading, start.nu, self._penalty)
         self._W, self._alpha, self._nu = W, alpha, nu
 
         W_slope = W - ((alpha[:, None] * V).T @ self._Phi).T
         R_slope = sphere_slope(R, pull - node.gather(alpha[free, None] * scores[free]))
-        value = np.vdot(W, W) / 2 + loss + np.vdot(nu, nu) / (2 * start.penalty)
+        value = np.vdot(W, W) / 2 + loss + np.vdot(nu, nu) / (2 * self._penalty)
         return value, np.append(W_slope / self._W_scale, R_slope)
+
+
+def _felt_costs(structure: Structure, alpha: Array) -> Array:
+    """A cost far above the multipliers makes a hard margin, as large features do. It is met as a constraint is."""
+    total = max(alpha.sum(), _FEWEST_SUPPORT_ROWS / structure.model.features.diagonal().mean())
+    return np.minimum(structure.row_costs, _HARD_COST * total / len(alpha))
 
 
 def _certify(node: OpenLabels, iterate: Iterate) -> float:
@@ -123,8 +141,9 @@ def _balanced(node: OpenLabels, iterate: Iterate) -> Iterate:
         if np.linalg.norm(beyond) <= _BALANCED * len(leading):
             V[node.free] = node.spread(leading)
             margins = np.einsum("ij,ij->i", V, structure.model.features.principal_axes @ iterate.W)
-            value = np.vdot(iterate.W, iterate.W) / 2 + structure.row_costs @ structure.loss(margins)
-            return replace(iterate, V=V, value=float(value))
+            losses = structure.loss(np.outer(_STRETCHES, margins)) @ structure.row_costs
+            values = _STRETCHES**2 * np.vdot(iterate.W, iterate.W) / 2 + losses
+            return replace(iterate, V=V, value=float(values.min()))
         is_held |= beyond.any(axis=1)
         shifts = _least_shifts(node.limits[0][is_held, 1:], leading, beyond[is_held])
         leading = unit_rows(leading - shifts / max(1.0, 2 * np.linalg.norm(shifts, axis=1).max()))
