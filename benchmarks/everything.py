@@ -126,6 +126,7 @@ def programs(folder):
             printing = seconds(partial(str, build()))
             for method in methods:
                 job = partial(solve, build(), method, time_limit=10)
+                solve(build(), method, time_limit=0.1)  # which loads the compiled loops
                 megabytes, result = peak_megabytes(job), job()
                 rows.append(
                     {"program": name, "method": result.method, "input": str(data), "build s": building}

@@ -232,7 +232,8 @@ def test_a_sparse_matrix_is_never_made_dense(kind):
 )
 def test_an_oversized_request_gives_the_memory_and_an_alternative(estimator, n_rows):
     y = np.full(n_rows, np.nan)
-    y[:4] = 0, 1, 0, 1
+    n_labeled = n_rows // 2 if type(estimator) is SVM else 4  # its kernel is that of the labeled rows
+    y[:n_labeled] = np.arange(n_labeled) % 2
     with pytest.raises(TooLargeError, match=r"GB of memory.*(kernel_rank|wellsvm)"):
         estimator.fit(np.resize(FOUR_ROWS, (n_rows, 1)), y)
 
@@ -385,5 +386,5 @@ def test_commands_refuse_an_oversized_kernel(command, monkeypatch):
         return
     monkeypatch.setattr("semicvx.formulations.errors.free_memory", lambda: 10**8)
     size = ["--rows", "5000"] * (command.name == "bounds")
-    result = command([0, 1, 0, 1, *[""] * 4996], "--kernel", "rbf", *size)
+    result = command([0, 1] * 1000 + [""] * 3000, "--kernel", "rbf", *size)
     assert "GB of memory" in result.output and "--kernel linear" in result.output
