@@ -1,7 +1,8 @@
 """Exact nearest rows by brute force: screened by products in single precision, then measured in double."""
 
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,12 @@ from sklearn.utils.extmath import row_norms
 from .arguments import Array
 from .compiling import compiler
 
+# Rows of X, and batches of queries with their products.
+Tiles = Iterator[tuple[Array, Iterable[tuple[Array, Array]]]]
+
 _COMMON = 1 / 8  # the share of the rows from which a sparse column is multiplied faster as a dense one
-_MEMBERS_PER_TILE, _PRODUCTS_PER_TILE = 2048, 2**18
+_MEMBERS_PER_TILE, _PRODUCTS_PER_TILE = 2000, 2**18
+_WIDE = 128  # columns, from which a product costs more than moving it
 _LANES = 64
 _BISECTIONS = 24
 _ROUNDING = float(np.finfo(np.float32).eps)
@@ -38,18 +43,36 @@ def search_rows(
     known = _Split(X, is_common)
     asking = known if queries is None else _Split(queries, is_common)
     unit = math.sqrt(max(known.squares.max(), asking.squares.max())) or 1.0
+    best, found = np.full((len(asking.squares), k), np.inf), np.zeros((len(asking.squares), k), dtype=np.intp)
     coarse = known.coarse(unit)
-    coarse_queries = coarse if queries is None else asking.coarse(unit)
-    n = len(asking.squares)
-    best, found = np.full((n, k), np.inf), np.zeros((n, k), dtype=np.intp)
-    for searchers, all_members in [(np.arange(n), np.arange(X.shape[0]))] if blocks is None else blocks:
-        for members in _pieces(all_members, _MEMBERS_PER_TILE):
-            columns, by_feature = coarse.take(members, axis=0).T, known.by_feature(members)
-            for rows in _pieces(searchers, _PRODUCTS_PER_TILE // len(members)):
-                products = coarse_queries.take(rows, axis=0) @ columns
-                sides = (rows, *asking.parts, *asking.by_row, members, *known.parts, *by_feature)
-                _keep_nearest(products, unit**2, queries is None, best, found, *sides)
+    if queries is None and blocks is None and coarse.shape[1] >= _WIDE:
+        tiles = _mirrored_tiles(coarse)
+    else:
+        blocks = [(np.arange(len(best)), np.arange(len(coarse)))] if blocks is None else blocks
+        tiles = _tiles(coarse if queries is None else asking.coarse(unit), coarse, blocks)
+    for members, batches in tiles:
+        offered = members, *known.parts, *known.by_feature(members)
+        for rows, products in batches:
+            wanted = rows, *asking.parts, *asking.by_row
+            _keep_nearest(products, unit**2, queries is None, best, found, *wanted, *offered)
     return np.sqrt(best.clip(min=0)), found
+
+
+def _tiles(queries: Array, X: Array, blocks: Iterable[tuple[Array, Array]]) -> Tiles:
+    for searchers, rows_of_X in blocks:
+        for members in _pieces(rows_of_X, _MEMBERS_PER_TILE):
+            columns, batches = X.take(members, axis=0).T, _pieces(searchers, _PRODUCTS_PER_TILE // len(members))
+            yield members, ((rows, queries.take(rows, axis=0) @ columns) for rows in batches)
+
+
+def _mirrored_tiles(X: Array) -> Tiles:
+    """Each product of two rows serves both."""
+    pieces = [(rows, X[rows[0] : rows[-1] + 1]) for rows in _pieces(np.arange(len(X)), _MEMBERS_PER_TILE)]
+    for (rows, left), (members, right) in itertools.combinations_with_replacement(pieces, 2):
+        products = left @ right.T
+        if rows is not members:
+            yield rows, [(members, products.T.copy())]
+        yield members, [(rows, products)]
 
 
 class _Split:

@@ -32,6 +32,8 @@ def awkward_rows(kind, rng):
             return rows + 1e5 * rng.integers(3, size=(2300, 1))
         case "an outlier":
             return np.vstack([rows, 1e9 * rows[:1]])
+        case "wide":
+            return rows @ rng.normal(size=(12, 130))
         case "ties":
             return (rows > 0.7).astype(np.float32)
         case "common and rare columns":
@@ -42,7 +44,7 @@ def awkward_rows(kind, rng):
 
 
 @pytest.mark.parametrize(
-    "kind", ["far clusters", "an outlier", "ties", "common and rare columns", "rare columns", "huge", "tiny"]
+    "kind", ["far clusters", "an outlier", "wide", "ties", "common and rare columns", "rare columns", "huge", "tiny"]
 )
 @pytest.mark.parametrize("k", [1, 10, 70])
 def test_the_screened_search_is_exact(kind, k):

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import row_norms
 from semicvx.formulations.arguments import Array
 
 from ..native.rows import SparseRows
-from .compiled import compile_loop, gather_row, scatter_row, sparse_rows
+from .compiled import compile_loop, gather_row, scatter_row, sparse_rows, vector_exp
 from .conjugate import conjugate_gradients
 from .progress import Progress
 from .task import Point, Task
@@ -126,7 +126,7 @@ def _normalize(u: Array, p: Array) -> None:
     for k in range(len(u)):
         top = max(top, u[k])
     for k in range(len(u)):
-        p[k] = math.exp(u[k] - top)
+        p[k] = vector_exp(u[k] - top)
         total += p[k]
     top += math.log(total)
     for k in range(len(u)):

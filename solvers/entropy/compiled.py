@@ -14,6 +14,7 @@ from semicvx.formulations.arguments import Array
 from ..native.compiled import compile_loop as compile_loop
 from ..native.rows import OPTIONS, SparseRows
 
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _SHORT_ROW = 8
 _CACHED_ENTRIES = 2**16
 
@@ -82,6 +83,28 @@ class Operator:
 
 def _opposed(column: Array) -> Array:
     return np.concatenate([column, -column], axis=1)
+
+
+@njit(inline="always", **OPTIONS)
+def vector_exp(x: float) -> float:
+    """``exp(x)`` for x under 700, but at least 1e-100. Unlike the library's, it lets a loop be vectorized."""
+    x = -230.0 if x < -230.0 else x
+    doublings = np.int32(x * (1 / math.log(2)) + 1023.5)  # and the exponent's bias
+    rest, series = x - (doublings - 1023) * math.log(2), 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    return series * np.int64(doublings << 52).view(np.float64)
+
+
+@njit(inline="always", **OPTIONS)
+def sum_of_logs(factors: Array, count: int) -> float:
+    """Of the first factors, with one logarithm for many."""
+    total, product = 0.0, 1.0
+    for i in range(count):
+        product *= factors[i]
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
 
 
 @njit(inline="always", **OPTIONS)

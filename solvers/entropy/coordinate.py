@@ -1,6 +1,5 @@
 """Newton steps on one class at a time, over a working set of weights, for a supervised program."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from semicvx.formulations.arguments import Array
 
 from ..native.rows import SparseRows
 from .accelerated import accelerated_gradients
-from .compiled import compile_loop, sparse_rows
+from .compiled import compile_loop, sparse_rows, sum_of_logs, vector_exp
 from .progress import Progress
 from .task import Point, Task
 
@@ -167,9 +166,9 @@ def _sweep(
         while length * largest > _SAFE_CHANGE:
             rise = 0.0
             for i in range(n):
-                if change[i] != 0:
-                    rise += math.log(1 + odds[k, i] / totals[i] * (math.exp(length * change[i]) - 1))
-                    rise -= length * change[i] * targets[k, i]
+                slopes[i] = 1 + odds[k, i] / totals[i] * (vector_exp(length * change[i]) - 1)
+                rise -= length * change[i] * targets[k, i]
+            rise += sum_of_logs(slopes, n)
             for e in entries:
                 old = chosen.weights[e]
                 new = old + length * moves[e]
@@ -186,10 +185,7 @@ def _sweep(
         for i in range(n):
             x = length * change[i]
             scores[k, i] += x
-            is_small = abs(x) < 1e-3  # where the series is exact to rounding, and much cheaper
-            grown = odds[k, i] * (
-                1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x / 24))) if is_small else math.exp(x)
-            )
+            grown = odds[k, i] * vector_exp(x)
             totals[i] = max(totals[i] + (grown - odds[k, i]), grown)
             odds[k, i] = grown
     return slip

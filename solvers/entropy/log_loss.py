@@ -9,16 +9,13 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
 from semicvx.formulations.arguments import Array
 
 from ..native.compiled import sparse_hessian
-from ..native.rows import OPTIONS
-from .compiled import compile_loop
+from .compiled import compile_loop, sum_of_logs, vector_exp
 from .task import Point, Task
 
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _CACHED_ROWS = 512
 
 
@@ -132,17 +129,13 @@ def _advance(
         for k in range(len(P)):
             for i in range(size):
                 behind = leads[k, start + i] - tops[i]
-                P[k, start + i] = odds = _exp(behind)
+                P[k, start + i] = odds = vector_exp(behind)
                 totals[i] += odds
                 loss -= behind if codes[start + i] == k else 0.0
-        joint = 1.0
+        loss += sum_of_logs(totals, size)
         for i in range(size):
-            joint *= totals[i]
-            if joint > 1e100:  # a logarithm for each row would double the time
-                loss, joint = loss + math.log(joint), 1.0
             totals[i] = 1 / totals[i]
             P[0, start + i] *= totals[i]
-        loss += math.log(joint)
         for k in range(1, len(P)):
             share = 0.0
             for i in range(size):
@@ -152,17 +145,6 @@ def _advance(
                 slope += misfit * products[k - 1, start + i]
             gradient[k - 1, -1] += share
     return loss / n, slope
-
-
-@njit(inline="always", **OPTIONS)
-def _exp(x: float) -> float:
-    """``exp(x)`` for ``x <= 0``, but at least 1e-100. Unlike the library's, it lets a loop be vectorized."""
-    x = -230.0 if x < -230.0 else x
-    halvings = np.int32(0.5 - x * (1 / math.log(2)))
-    rest, series = x + halvings * math.log(2), 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    return series * np.int64((1023 - halvings) << 52).view(np.float64)
 
 
 @compile_loop
