@@ -18,7 +18,7 @@ Tiles = Iterator[tuple[Array, Iterable[tuple[Array, Array]]]]
 _COMMON = 1 / 8  # the share of the rows from which a sparse column is multiplied faster as a dense one
 _MEMBERS_PER_TILE, _PRODUCTS_PER_TILE = 2000, 2**18
 _WIDE = 128  # columns, from which a product costs more than moving it
-_LANES = 64
+_LANES = 128
 _BISECTIONS = 24
 _ROUNDING = float(np.finfo(np.float32).eps)
 _UNDERFLOW = 1e-30
@@ -138,7 +138,7 @@ def _keep_nearest(
     m, k, d = len(members), best.shape[1], X.shape[1]
     width, error = min(max(_LANES, 4 * k), m), (d + 8) * _ROUNDING
     halves, rare, least = np.empty(m, np.float32), np.zeros(m), np.empty(width, np.float32)
-    near = np.empty(m + 1, np.uint64)
+    lanes, near = np.empty(width, np.uint64), np.empty(m, np.uint64)
     for j in range(m):
         halves[j] = squares[members[j]] / (2 * unit)
     for r in range(len(rows)):
@@ -168,22 +168,22 @@ def _keep_nearest(
             count, tried = 0, np.float32(limit)
             for lane in range(width):
                 count += least[lane] <= tried
-            if count >= enough:
-                high = limit
-            if enough <= count <= enough + 1 or (count < enough and limit == high):
+            low, high = limit if count < enough else low, high if count < enough else limit
+            if (count <= enough + 2) & (limit == high):
                 break
-            low = limit if count < enough else low
             limit = (low + high) / 2
         limit = high + error * (6 * own + 5 * abs(high + own)) + _UNDERFLOW
 
-        count = 0
+        n_lanes = count = 0
         for lane in range(width):
-            if least[lane] <= limit:
-                at = np.uint64(lane)
-                while at < m:
-                    near[count] = at
-                    count += costs[at] <= limit
-                    at += np.uint64(width)
+            lanes[n_lanes] = lane
+            n_lanes += least[lane] <= limit
+        for c in range(n_lanes):
+            at = lanes[c]
+            while at < np.uint64(m):
+                near[count] = at
+                count += costs[at] <= limit
+                at += np.uint64(width)
         for c in range(count):
             j, square = members[near[c]], 0.0
             if skips_itself and j == i:
