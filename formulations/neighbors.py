@@ -14,6 +14,7 @@ from .row_search import search_rows
 
 EXACT_SEARCH_ROWS = 20_000
 
+_UNIT_ROUNDING = 1.1e-4
 _PROBED_CELLS = 6
 _ROWS_PER_CENTRE = 40  # in the sample that places the cells
 _ROWS_FOR_AXES = 10_000
@@ -54,6 +55,8 @@ def first_copies(X: Any) -> Array:
     _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
     firsts = firsts[group]
     later = np.flatnonzero(firsts != np.arange(len(keys)))
+    if len(later) == 0:
+        return firsts
     unequal = later[np.ravel((X[later] != X[firsts[later]]).sum(axis=1)) > 0]
     firsts[unequal] = unequal
     return firsts
@@ -62,7 +65,7 @@ def first_copies(X: Any) -> Array:
 def has_unit_rows(X: Any) -> bool:
     """Whether every row that is not empty has length one, as after tf-idf."""
     squares = row_norms(X, squared=True)
-    return X.shape[1] > 1 and bool(np.allclose(squares[squares > 0], 1, atol=1e-4))
+    return X.shape[1] > 1 and bool(((np.abs(squares - 1) <= _UNIT_ROUNDING) | (squares == 0)).all())
 
 
 def with_empty_rows_apart(X: Any) -> Any:
@@ -70,8 +73,14 @@ def with_empty_rows_apart(X: Any) -> Any:
 
     Among unit rows that are nearly orthogonal, an empty one would be everybody's nearest neighbour.
     """
-    marks = (row_norms(X, squared=True) == 0).astype(X.dtype)[:, None]
-    return sp.hstack([X, sp.csr_array(marks)], format="csr") if sp.issparse(X) else np.hstack([X, marks])
+    is_empty = row_norms(X, squared=True) == 0
+    if not sp.issparse(X):
+        return np.column_stack([X, is_empty])
+    wider = sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], X.shape[1] + 1))
+    rows = np.flatnonzero(is_empty)
+    if len(rows) == 0:
+        return wider
+    return wider + sp.csr_array((np.ones(len(rows)), (rows, np.full(len(rows), X.shape[1]))), wider.shape)
 
 
 def principal_axes(X: Array, n_components: int) -> Array:

@@ -46,12 +46,12 @@ def test_the_log_loss_has_the_duals_value_and_its_derivatives(n_classes, interce
         losses = logsumexp(S, axis=1) - S[np.arange(700), codes]
         assert loss.value == pytest.approx(losses.mean() + 0.05 * np.sum(W**2), rel=1e-12)
         assert_allclose(loss.P.T, softmax(S, axis=1), rtol=1e-10, atol=1e-99)
-    gradient, value, hessian = loss.gradient(), loss.value, loss.hessian(10**12)
-    assert_allclose(loss.hessian(300), hessian, atol=0.04)
-    loss.at(1 + 1e-7)
-    assert (loss.value - value) * 1e7 == pytest.approx(slope, rel=1e-5)
+    gradient, value, with_ones = loss.gradient(), loss.value, np.column_stack([rows, np.ones(700)])
+    hessian = with_ones.T * (loss.P[1] * (1 - loss.P[1])) @ with_ones / 700
+    assert_allclose(loss.hessian(1, 10**12), hessian)
+    assert_allclose(loss.hessian(1, 200), hessian, atol=0.1 * hessian.max())
+    assert (loss.at(1 + 1e-7)[0] - value) * 1e7 == pytest.approx(slope, rel=1e-5)
     assert np.vdot(gradient, direction) == pytest.approx(slope)
-    assert_allclose((loss.gradient() - gradient).ravel() * 1e7, hessian @ direction.ravel(), atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -3,7 +3,6 @@
 V has a row for every class but the first, so two classes cost one product. Its last column is the intercept.
 """
 
-import itertools
 import math
 from functools import cached_property
 
@@ -67,28 +66,14 @@ class LogLoss:
         nothing = np.zeros((0, len(weights)))
         return Point(weights[:, :-1].T.copy(), weights[:, -1].copy(), nothing, nothing)
 
-    def hessian(self, n_terms: int) -> Array:
-        """An estimate from about so many terms, drawn by their size. Each row has one per pair of classes."""
-        P, X, width = self.P, self.task.X, self.task.X.shape[1] + 1
-        hessian = np.zeros((len(P) - 1, width, len(P) - 1, width))
-        rates = 2 * n_terms / len(P) / ((P - P * P) @ self._leverages + 1e-200)  # a rare class needs as many
-        for k, m in itertools.combinations(range(len(P)), 2):
-            curvatures = np.zeros(X.shape[0])
-            count = _thin(P[k], P[m], self._leverages, max(rates[k], rates[m]), curvatures)
-            if sp.issparse(X):
-                block = sparse_hessian(self.task.features.rows, curvatures, width - 1)
-            else:
-                _copy_scaled(X, curvatures, rows := np.empty((count, width)))
-                block = rows.T @ rows
-            hessian[m - 1, :, m - 1] += block
-            if k:
-                hessian[k - 1, :, k - 1] += block
-                hessian[k - 1, :, m - 1] = hessian[m - 1, :, k - 1] = -block
-        np.einsum("kjmj->jkm", hessian)[:-1] += self._ridge
-        if not self.task.has_intercept:
-            hessian[:, -1] = hessian[..., -1] = 0
-            hessian[:, -1, :, -1] = np.eye(len(P) - 1)
-        return hessian.reshape(-1, (len(P) - 1) * width)
+    def hessian(self, k: int, n_terms: int) -> Array:
+        """Of the loss in the weights of class k, estimated from about so many rows, drawn by their size."""
+        X, spreads = self.task.X, self.P[k] * (1 - self.P[k])
+        count = _thin(spreads, self._leverages, n_terms / (spreads @ self._leverages + 1e-200))
+        if sp.issparse(X):
+            return sparse_hessian(self.task.features.rows, spreads, X.shape[1])
+        _copy_scaled(X, spreads, rows := np.empty((count, X.shape[1] + 1)))
+        return rows.T @ rows
 
     @cached_property
     def _leverages(self) -> Array:
@@ -148,14 +133,16 @@ def _advance(
 
 
 @compile_loop
-def _thin(p: Array, q: Array, leverages: Array, rate: float, curvatures: Array) -> int:
-    """Give a systematic sample of the rows ``p q / n``, enlarged to stand for the others. Returns its size."""
+def _thin(spreads: Array, leverages: Array, rate: float) -> int:
+    """Keep a systematic sample, weighted so that its sum stands for the mean of all. Returns its size."""
     count, due = 0, 0.5
-    for i in range(len(p)):
-        chance = min(rate * p[i] * q[i] * leverages[i], 1.0)
+    for i in range(len(spreads)):
+        chance = min(rate * spreads[i] * leverages[i], 1.0)
         due += chance
         if due >= 1:
-            curvatures[i], count, due = p[i] * q[i] / (chance * len(p)), count + 1, due - 1
+            spreads[i], count, due = spreads[i] / (chance * len(spreads)), count + 1, due - 1
+        else:
+            spreads[i] = 0.0
     return count
 
 

@@ -1,4 +1,4 @@
-"""Limited-memory BFGS around a sampled Hessian, for the supervised program with the Gaussian prior."""
+"""Limited-memory BFGS around sampled Hessians, for the supervised program with the Gaussian prior."""
 
 import math
 from collections.abc import Callable
@@ -17,11 +17,12 @@ from .progress import Progress
 from .task import Point, Task
 
 _MEMORY = 10
-_MOST_FACTORED_WEIGHTS = 2500
-_TERMS_PER_WEIGHT = 10
+_MOST_FACTORED_ENTRIES = 2**23
+_TERMS_PER_FEATURE = 10
 _CHEAP = 2  # steps. A Hessian that costs no more is used from the start.
 _STALE = 0.03  # the relative fall of the objective that outdates a Hessian
 _OLD = 6  # steps, beyond twice its cost, that do so too
+_FLAT_ENOUGH = 0.2
 _ROUNDING = 1e-13
 
 
@@ -43,14 +44,14 @@ def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
         if progress.is_over:
             break
         if age >= max(cost - 1, 1) and (loss.value < (1 - _STALE) * value_then or age >= _OLD + 2 * cost):
-            factored, age, value_then = _inverse(loss.hessian(n_terms)), 0, loss.value
+            factored, age, value_then = _inverse(loss, n_terms), 0, loss.value
             secants.forget()
         direction = secants.direction(gradient, factored or diagonal)
         descent = float(np.vdot(direction, gradient))
         if not descent < -(_ROUNDING**2) * loss.value:
             break
         loss.aim(direction)
-        length = line_minimum(loss.at, loss.value, descent, 1.0, flat=0.1 if factored else 0.5)
+        length = line_minimum(loss.at, loss.value, descent, 1.0, _FLAT_ENOUGH)
         before, gradient, age = gradient, loss.gradient(), age + 1
         step, change = length * direction, gradient - before
         bending = float(np.vdot(step, change))
@@ -65,31 +66,47 @@ def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
 
 
 def _hessian_plan(task: Task) -> tuple[int, float]:
-    """How many terms a Hessian gets, and about how many steps it then costs. The times are in nanoseconds."""
+    """How many rows a class's Hessian gets, and about how many steps all of them cost. Times are in nanoseconds."""
     (n, d), n_classes = task.X.shape, len(task.sample.q)
-    n_weights, n_pairs, row = (d + 1) * (n_classes - 1), math.comb(n_classes, 2), task.X.size / n
-    if n_weights > _MOST_FACTORED_WEIGHTS:
+    n_blocks, row = 1 if n_classes == 2 else n_classes, task.X.size / n
+    if n_blocks * d**2 > max(_MOST_FACTORED_ENTRIES, task.X.size):
         return 0, math.inf
     if sp.issparse(task.X):
         per_row, per_term = row * (1 + n_classes / 4), 20 + row**2 / 2
     else:
         per_row, per_term = d * (0.3 + n_classes / 20), 20 + d + d**2 / 50
-    step = 30_000 + n * (per_row + 2 * n_classes) + n_weights**2 / 4
-    n_terms = max(_TERMS_PER_WEIGHT * n_weights, int(step / per_term))
-    summing = min(n_terms, n * n_pairs) * per_term + n_pairs * (10_000 + 2 * n)
-    return n_terms, (summing + n_weights**2 * (2 + n_weights / 120)) / step
+    step = 30_000 + n * (per_row + 2 * n_classes) + n_blocks * d**2 / 4
+    n_terms = max(_TERMS_PER_FEATURE * (d + 1), int(step / per_term / n_blocks))
+    block = 20_000 + 5 * n + min(n_terms, n) * per_term + d**2 * (2 + d / 120)
+    return n_terms, n_blocks * block / step
 
 
-def _inverse(hessian: Array) -> Callable[[Array], Array] | None:
-    """None if rounding leaves it indefinite."""
-    hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING
-    factor, failure = lapack.dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
+def _inverse(loss: LogLoss, n_terms: int) -> Callable[[Array], Array] | None:
+    """Of the Hessian without its blocks between classes. None if rounding leaves it indefinite.
+
+    Two classes have just one row of leads, whose Hessian is whole.
+    """
+    task, is_pair, factors = loss.task, len(loss.P) == 2, []
+    for k in range(1 if is_pair else len(loss.P)):
+        hessian = loss.hessian(k, n_terms)
+        if not task.has_intercept:
+            hessian[-1, :-1] = hessian[:-1, -1] = 0
+        diagonal = np.einsum("ii->i", hessian)
+        diagonal[:-1] += task.prior.alpha / (1 + is_pair)
+        diagonal *= 1 + _ROUNDING
+        factor, failure = lapack.dpotrf(hessian.T, lower=True, clean=False, overwrite_a=True)
+        if failure:
+            return None
+        factors.append(factor)
+
+    def solve(factor: Array, slopes: Array) -> Array:
+        return blas.dtrsv(factor, blas.dtrsv(factor, slopes, lower=True), lower=True, trans=True)
 
     def invert(G: Array) -> Array:
-        half = blas.dtrsv(factor, G.ravel(), lower=True)
-        return blas.dtrsv(factor, half, lower=True, trans=True).reshape(G.shape)
+        moves = np.array([*map(solve, factors[not is_pair :], G)])
+        return moves if is_pair else moves + solve(factors[0], G.sum(axis=0))
 
-    return None if failure else invert
+    return invert
 
 
 class Diagonal:
