@@ -61,7 +61,10 @@ def search_rows(
 def _tiles(queries: Array, X: Array, blocks: Iterable[tuple[Array, Array]]) -> Tiles:
     for searchers, rows_of_X in blocks:
         for members in _pieces(rows_of_X, _MEMBERS_PER_TILE):
-            columns, batches = X.take(members, axis=0).T, _pieces(searchers, _PRODUCTS_PER_TILE // len(members))
+            columns, batches = (
+                X.take(members, axis=0).T,
+                _pieces(searchers, _PRODUCTS_PER_TILE // len(members)),
+            )
             yield members, ((rows, queries.take(rows, axis=0) @ columns) for rows in batches)
 
 

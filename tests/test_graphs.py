@@ -11,6 +11,7 @@ from semicvx import TooLargeError
 from semicvx.formulations import Graph, knn_graph, neighbors, spanning_tree, topic_graph
 from semicvx.formulations.graphs import _topic_scores, read_graph
 from semicvx.formulations.row_search import search_rows
+from semicvx.graph_extension import GraphExtension
 
 X = np.random.default_rng(0).normal(size=(900, 5))
 DISTANCES = cdist(X, X)
@@ -44,7 +45,8 @@ def awkward_rows(kind, rng):
 
 
 @pytest.mark.parametrize(
-    "kind", ["far clusters", "an outlier", "wide", "ties", "common and rare columns", "rare columns", "huge", "tiny"]
+    "kind",
+    ["far clusters", "an outlier", "wide", "ties", "common and rare columns", "rare columns", "huge", "tiny"],
 )
 @pytest.mark.parametrize("k", [1, 10, 70])
 def test_the_screened_search_is_exact(kind, k):
@@ -72,6 +74,20 @@ def test_the_search_by_cells_finds_nearly_all_neighbours(monkeypatch):
 def test_duplicate_rows_are_joined_with_finite_weights(build, rows):
     graph = build(rows)
     assert graph.weights.sum() == pytest.approx(1) and connected_components(graph.adjacency)[0] == 1
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_the_extension_keeps_its_own_rows(form):
+    rows = form(X)
+    extension = GraphExtension(rows, np.eye(900), 1)
+    rows *= -1
+    assert_array_equal(extension(form(X[:5])), np.eye(900)[:5])
+
+
+def test_entries_stored_in_pieces_give_the_same_neighbours():
+    whole = sp.csr_array(X * (np.abs(X) > [0, 0, 1.6, 1.7, 1.8]))
+    pieces = sp.csr_array((whole.data.repeat(2) / 2, whole.indices.repeat(2), 2 * whole.indptr))
+    assert_array_equal(knn_graph(pieces).pairs, knn_graph(whole.toarray()).pairs)
 
 
 def test_an_empty_document_is_not_everybodys_neighbour():

@@ -29,7 +29,9 @@ class GraphExtension:
     def __init__(self, X: Any, scores: Array, n_neighbors: int) -> None:
         self._scores, self._has_unit_rows, self._is_sparse = scores, has_unit_rows(X), sp.issparse(X)
         self._centre = None if self._is_sparse else X.mean(axis=0, dtype=np.float64)
-        self._search = RowSearch(self._placed(X), min(n_neighbors, X.shape[0]))
+        self._search = RowSearch(
+            self._placed(X.copy() if self._is_sparse else X), min(n_neighbors, X.shape[0])
+        )
 
     def __call__(self, X: Any) -> Array:
         require_finite_norms(4 * row_norms(X, squared=True))
