@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
+from semicvx.files import Reading, read_dataset
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -28,3 +30,16 @@ def data_folder():
     if not os.environ.get("SEMICVX_DATA"):
         pytest.skip("set SEMICVX_DATA to the folder of the public data sets")
     return Path(os.environ["SEMICVX_DATA"])
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save some content as a file, and read it."""
+
+    def read(content, name="in.csv", target="y", **reading):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_dataset([path], Reading(target, **reading))
+
+    return read

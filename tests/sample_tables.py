@@ -1,5 +1,7 @@
 """Three generated tables, with the truth behind their partly empty column of labels."""
 
+import io
+
 import numpy as np
 import pandas as pd
 
@@ -52,3 +54,12 @@ def _partly_labeled(columns, target, truth):
 
 
 SAMPLES = {"churn": customers, "topic": tickets, "state": sensors}
+
+
+def given_labels(dataset):
+    return [[*dataset.target.spellings.values(), None][code] for code in dataset.target.labels.codes]
+
+
+def workbook(table, **options):
+    table.to_excel(buffer := io.BytesIO(), index=False, **options)
+    return buffer.getvalue()
