@@ -15,6 +15,7 @@ from ..native.compiled import compile_loop as compile_loop
 from ..native.rows import OPTIONS, SparseRows
 
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_SIGNS = np.array([[1.0, -1.0]])
 _SHORT_ROW = 8
 _CACHED_ENTRIES = 2**16
 
@@ -82,7 +83,7 @@ class Operator:
 
 
 def _opposed(column: Array) -> Array:
-    return np.concatenate([column, -column], axis=1)
+    return np.dot(column, _SIGNS)
 
 
 @njit(inline="always", **OPTIONS)

@@ -74,7 +74,7 @@ def _hessian_plan(task: Task) -> tuple[int, float]:
     if sp.issparse(task.X):
         per_row, per_term = row * (1 + n_classes / 4), 20 + row**2 / 2
     else:
-        per_row, per_term = d * (0.3 + n_classes / 20), 20 + d + d**2 / 50
+        per_row, per_term = d * (0.15 + n_classes / 15), 40 + d + d**2 / 50
     step = 30_000 + n * (per_row + 2 * n_classes) + n_blocks * d**2 / 4
     n_terms = max(_TERMS_PER_FEATURE * (d + 1), int(step / per_term / n_blocks))
     block = 20_000 + 5 * n + min(n_terms, n) * per_term + d**2 * (2 + d / 120)

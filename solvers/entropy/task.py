@@ -145,7 +145,8 @@ class Task:
 
     def score_changes(self, point: Point, KQ: Array | None = None) -> Array:
         """The part of the scores that is linear in the point."""
-        S = self.features.times(point.W)
+        is_opposed = len(point.b) == 2 and not (point.W[:, 0] + point.W[:, 1]).any()
+        S = self.features.contrasts(point.W) if is_opposed else self.features.times(point.W)
         if self.has_intercept:
             S += point.b
         if self.has_coupling:
@@ -161,7 +162,7 @@ class Task:
 
     def residual(self, P: Array) -> Array:
         if self.is_likelihood:
-            return self.features.transposed_times(self.row_weights * (self.targets - P))
+            return self.features.transposed_contrasts(self.row_weights * (self.targets - P))
         return self.sample.M - self.features.transposed_times(self.row_weights * P)
 
     def share_residual(self, P: Array) -> Array:
