@@ -68,6 +68,17 @@ def test_newton_steps_are_few_on_badly_scaled_collinear_and_separable_rows(seed)
     assert primal == pytest.approx(dual, rel=1.1e-6) and P.mean(axis=0) == pytest.approx(Y.mean(axis=0))
 
 
+@pytest.mark.parametrize("order", ["shuffled", "sorted", "alternating"])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_tall_rows_start_from_a_sample_if_it_has_every_class(order, form):
+    rng, codes = np.random.default_rng(0), np.arange(3072) % 3
+    codes = {"shuffled": rng.permutation(codes), "sorted": np.sort(codes), "alternating": codes}[order]
+    program = maxent(form(rng.normal(size=(3072, 3)) + 2 * np.eye(3)[codes]), codes, alpha=1e-4)
+    result = solve(program)
+    assert_same_optimum(result, solve(program, "cg"))
+    assert (result.trace[0]["dual"] < 1.2 * result.value) == (order != "alternating")
+
+
 def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
     steps = [solve(maxent(X, y), method).iterations for method in ("cg", "iis", "gis")]
     assert steps[0] < steps[1] < steps[2]

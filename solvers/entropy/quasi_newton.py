@@ -1,13 +1,16 @@
 """Limited-memory BFGS around sampled Hessians, for the supervised program with the Gaussian prior."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
 from semicvx.formulations.arguments import Array
+from semicvx.formulations.entropy.records import Sample
+from semicvx.formulations.labels import Labels
 
 from .compiled import compile_loop
 from .conjugate import conjugate_gradients
@@ -19,6 +22,7 @@ from .task import Point, Task
 _MEMORY = 10
 _MOST_FACTORED_ENTRIES = 2**23
 _TERMS_PER_FEATURE = 10
+_ROWS_PER_FEATURE, _ROWS_PER_CLASS, _LEAST_THINNING = 64, 30, 6  # of the sample that gives a start
 _CHEAP = 2  # steps. A Hessian that costs no more is used from the start.
 _STALE = 0.03  # the relative fall of the objective that outdates a Hessian
 _OLD = 6  # steps, beyond twice its cost, that do so too
@@ -27,42 +31,71 @@ _ROUNDING = 1e-13
 
 
 def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
-    """Begin with a diagonal. Take a new Hessian only when the steps since the last have cost as much as it will.
-
-    A run that stalls is finished by conjugate gradients.
-    """
-    loss, (n_terms, cost) = LogLoss(task, start), _hessian_plan(task)
-    gradient, diagonal = loss.gradient(), Diagonal(task)
-    secants, factored = Secants(gradient.size), None
-    age, value_then, threshold = _CHEAP * (cost <= _CHEAP), math.inf, progress.tolerance
-    while True:
+    """A run that stalls is finished by conjugate gradients."""
+    loss, threshold = LogLoss(task, start if start.W.any() else _rough_start(task, start)), progress.tolerance
+    for gap in _steps(loss):
         progress.log(loss.value)
-        estimate = diagonal.gap(gradient) / loss.value
-        if estimate <= threshold:
+        if gap <= threshold * loss.value:
             progress.check(loss.point())
-            threshold = estimate / 2
+            threshold = gap / loss.value / 2
         if progress.is_over:
             break
+        progress.iterations += 1
+    if not progress.is_solved:
+        conjugate_gradients(task, progress, loss.point())
+
+
+def _rough_start(task: Task, origin: Point) -> Point:
+    """For very tall X, a few steps on a sample. Fewer rows get a stronger prior."""
+    sample, every = task.sample, len(task.sample.pi) // (_ROWS_PER_FEATURE * (task.X.shape[1] + 1))
+    if every < _LEAST_THINNING:
+        return origin
+    codes = sample.labels.codes[::every].copy()
+    shares = np.bincount(codes, minlength=len(sample.q)) / len(codes)
+    if shares.min() * len(codes) < _ROWS_PER_CLASS:
+        return origin
+    labels, pi = Labels(sample.labels.classes, codes), np.full(len(codes), 1 / len(codes))
+    few = Sample(task.X[::every].copy(), labels, pi, shares, has_known_shares=False)
+    loss = LogLoss(
+        replace(task, sample=few, prior=replace(task.prior, alpha=task.prior.alpha * every)), origin
+    )
+    before = math.inf
+    for _ in _steps(loss):
+        if loss.value > (1 - _STALE) * before:
+            break
+        before = loss.value
+    return loss.point()
+
+
+def _steps(loss: LogLoss) -> Iterator[float]:
+    """Move the loss downhill until that stalls, and yield about its duality gap before each step.
+
+    The first steps are scaled by a diagonal. New Hessians are taken only when the steps since the last have
+    cost as much as they will.
+    """
+    n_terms, cost = _hessian_plan(loss.task)
+    gradient, diagonal = loss.gradient(), Diagonal(loss.task)
+    secants, factored = Secants(gradient.size), None
+    age, value_then = _CHEAP * (cost <= _CHEAP), math.inf
+    while True:
+        yield diagonal.gap(gradient)
         if age >= max(cost - 1, 1) and (loss.value < (1 - _STALE) * value_then or age >= _OLD + 2 * cost):
             factored, age, value_then = _inverse(loss, n_terms), 0, loss.value
             secants.forget()
         direction = secants.direction(gradient, factored or diagonal)
         descent = float(np.vdot(direction, gradient))
         if not descent < -(_ROUNDING**2) * loss.value:
-            break
+            return
         loss.aim(direction)
         length = line_minimum(loss.at, loss.value, descent, 1.0, _FLAT_ENOUGH)
         before, gradient, age = gradient, loss.gradient(), age + 1
         step, change = length * direction, gradient - before
         bending = float(np.vdot(step, change))
         if not bending > 0:
-            break
+            return
         secants.add(step, change, bending)
         if not factored:
             diagonal.adapt(change, bending)
-        progress.iterations += 1
-    if not progress.is_solved:
-        conjugate_gradients(task, progress, loss.point())
 
 
 def _hessian_plan(task: Task) -> tuple[int, float]:
@@ -77,7 +110,7 @@ def _hessian_plan(task: Task) -> tuple[int, float]:
         per_row, per_term = d * (0.15 + n_classes / 15), 40 + d + d**2 / 50
     step = 30_000 + n * (per_row + 2 * n_classes) + n_blocks * d**2 / 4
     n_terms = max(_TERMS_PER_FEATURE * (d + 1), int(step / per_term / n_blocks))
-    block = 20_000 + 5 * n + min(n_terms, n) * per_term + d**2 * (2 + d / 120)
+    block = 20_000 + 5 * n + min(n_terms, 2 * n / n_classes) * per_term + d**2 * (2 + d / 120)
     return n_terms, n_blocks * block / step
 
 
