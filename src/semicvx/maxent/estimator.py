@@ -62,8 +62,8 @@ class MaxEnt(PartlyLabeledMixin, BaseEstimator):
         Whether to impose the class shares. "auto" does, unless most rows of a graph are labeled.
     class_prior
         Known shares, None for the labeled rows', or "auto": those, moved towards equal shares as far as
-        chance explains their differences. A class gets at least the rows that the graph alone plainly
-        gives it.
+        chance explains their differences. With a graph, "auto" aims at these shares of the predicted labels,
+        and gives a class at least the rows that the graph plainly does. Other shares fix the mean of P.
     n_components
         Fit on so many principal components of a dense X. "auto" takes 50 for a graph of over 20,000 rows.
     edit
