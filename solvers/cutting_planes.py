@@ -95,7 +95,7 @@ def cutting_planes(
         if len(trace) == max_rounds:
             return replace(run, status="iteration_limit")
 
-        cuts, idle = np.concatenate([cuts[kept], fresh]), np.pad(idle[kept], (0, len(fresh)))
+        cuts, idle = np.concatenate([cuts[kept], fresh]), np.append(idle[kept], [0] * len(fresh))
         last_value = solution.value
         try:
             solution = master(cuts, WarmStart(solution, kept) if settings.warm_start else None)

@@ -11,7 +11,6 @@ from .label_sorting import sort_within_limits
 from .settings import Settings
 
 _ACCURACY = 1e-6
-_SHORT = 500
 ROUGH = 1e-2  # enough for a labeling that only starts a search
 
 
@@ -58,16 +57,3 @@ def sorted_labeling(structure: Structure, preference: Array) -> Array:
     y = labels.signs.copy() if structure.keeps_given_labels else np.where(preference > 0, 1.0, -1.0)
     y[labels.unlabeled] = top(preference[labels.unlabeled], balance.least, balance.most)
     return y
-
-
-def preferred_labelings(structure: Structure, preferences: Array, settings: Settings) -> Array:
-    """A `ROUGH` `preferred_labeling` for each row of ``preferences``. Short rows are sorted all at once."""
-    labels, balance = structure.labels, structure.balance
-    if structure.label_edits or not structure.keeps_given_labels or preferences.shape[1] > _SHORT:
-        return np.stack([preferred_labeling(structure, each, settings, ROUGH) for each in preferences])
-    free = preferences[:, labels.unlabeled]
-    counts = np.clip(np.count_nonzero(free > 0, axis=1), balance.least, balance.most)
-    labelings, ranked = np.tile(labels.signs, (len(free), 1)), labels.unlabeled[np.argsort(-free)]
-    signs = np.where(np.arange(free.shape[1]) < counts[:, None], 1.0, -1.0)
-    labelings[np.arange(len(free))[:, None], ranked] = signs
-    return labelings

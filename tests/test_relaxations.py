@@ -12,7 +12,6 @@ from reference import LOSSES, blobs, kernel_matrix, labelings, row_costs, seeds,
 
 from semicvx import EditError, TooLargeError, formulations, solve
 from semicvx.formulations.structure import read_structure
-from semicvx.solvers.labelings import preferred_labeling, preferred_labelings
 from semicvx.solvers.relaxations import products
 from semicvx.solvers.relaxations.certificates import OpenLabels, lower_bound
 from semicvx.solvers.relaxations.separation import by_enumeration
@@ -210,15 +209,6 @@ def test_the_master_converges_on_columns_of_very_different_scales(n_unlabeled, l
     result = solve(formulations.wellsvm(program), max_rounds=6, tolerance=1e-3)
     assert result.convex_gap <= 1e-3
     assert result.value < 0.95 * result.trace[0]["master"]  # the first labeling is a fixed point of sorting
-
-
-@pytest.mark.parametrize("share", [0.3, (0.2, 0.6)])
-def test_sorting_many_preferences_at_once_equals_sorting_each(share):
-    X, _, y = blobs(0, 6, 40)
-    structure = read_structure(formulations.s3vm(X, y, positive_fraction=share))
-    preferences = np.random.default_rng(0).normal(size=(9, 46)) + np.linspace(-2, 2, 9)[:, None]
-    expected = [preferred_labeling(structure, each, Settings()) for each in preferences]
-    assert np.array_equal(preferred_labelings(structure, preferences, Settings()), expected)
 
 
 def test_on_very_many_rows_the_masters_value_is_near_its_optimum():

@@ -18,6 +18,13 @@ from .rows import OPTIONS, DenseRows, KernelRows, Rows, SparseRows
 LANES = 4
 
 
+def side_by_side(totals: Array) -> Array:
+    """The loops' layout of totals that are one a row."""
+    padded = np.zeros((totals.shape[1], -(-len(totals) // LANES) * LANES))
+    padded[:, : len(totals)] = totals.T
+    return padded
+
+
 @intrinsic
 def _add_lanes(context: Any, target: Any, at: Any, factor: Any, source: Any, start: Any) -> Any:
     """``target.flat[at : at + 4] += factor * source.flat[start : start + 4]`` as one vector operation.

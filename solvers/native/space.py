@@ -52,21 +52,6 @@ class Space(ABC):
         compiled.read_scores(self.rows, total, scores)
         return scores
 
-    def models_of(self, betas: Array) -> tuple[Array, Array, Array]:
-        """The totals, scores and squared norms of several dual points, one a row."""
-        totals, scores = np.empty((len(betas), self.width + 1)), np.empty(betas.shape)
-        if (
-            isinstance(self.rows, SparseRows) or self.matrix.dtype != betas.dtype
-        ):  # NumPy would copy the matrix
-            for position, beta in enumerate(betas):
-                totals[position] = self.accumulate(beta)
-                scores[position] = self.read_scores(totals[position])
-        else:
-            totals[:, :-1], totals[:, -1] = betas @ self.matrix, betas.sum(axis=1)
-            is_kernel = isinstance(self.rows, KernelRows)
-            scores = (totals[:, :-1] if is_kernel else totals[:, :-1] @ self.matrix.T) + totals[:, -1:]
-        return totals, scores, np.einsum("ij,ij->i", betas, scores)
-
     @cached_property
     def has_cheap_newton_steps(self) -> bool:
         """Whether a step's arithmetic costs no more than a few sweeps."""

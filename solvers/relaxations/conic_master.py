@@ -9,18 +9,17 @@ from semicvx.formulations.relaxations.minimax import Minimax, wellsvm
 
 from ..cutting_planes import WarmStart
 from ..direct import solve_as_declared
-from ..native.space import Space
 from ..settings import Settings
 from .certificates import feasible_multipliers
-from .mixture import Mixture
+from .mixture import Mixture, Sample
 
 
 class ConicMaster:
     name = "cvxpy"
 
-    def __init__(self, relaxation: Minimax, space: Space, settings: Settings) -> None:
+    def __init__(self, relaxation: Minimax, sample: Sample, settings: Settings) -> None:
         self.iterations = 0
-        self._relaxation, self._space, self._settings = relaxation, space, settings
+        self._relaxation, self._sample, self._settings = relaxation, sample, settings
 
     def solve(self, labelings: Array, warm: WarmStart | None, tolerance: float, certified: bool) -> Mixture:
         structure, form = self._relaxation.structure, self._relaxation.form
@@ -34,6 +33,6 @@ class ConicMaster:
         else:
             alpha, weights = result["alpha"], np.maximum(np.ravel(result.duals["labelings"][0]), 0)
         mu = (weights + 1e-300) / (weights + 1e-300).sum()
-        mixture = Mixture.of(structure, self._space, labelings, feasible_multipliers(structure, alpha), mu)
+        mixture = Mixture.of(self._sample, labelings, feasible_multipliers(structure, alpha), mu)
         # The solver's objective is far more accurate than the one that its multipliers give.
         return replace(mixture, solver_value=result.value) if result.status == "optimal" else mixture

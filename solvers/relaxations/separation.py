@@ -6,59 +6,77 @@ import numpy as np
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.label_edits import FEASIBILITY
+from semicvx.formulations.structure import Structure
 
-from ..labelings import preferred_labelings
-from ..native.space import Space
+from ..labelings import ROUGH, preferred_labeling
+from ..search import SMALL
 from ..settings import Settings
+from . import climbing
 from .certificates import OpenLabels
 from .mixture import Mixture
 
 MOST_ENUMERATED = 32  # free labels
 _MOST_CLIMBS = 20
+_IDLE_WEIGHT, _NEAR = 1e-6, 0.1
 _BLOCK = 2**22
 
 
-def beside_heaviest(mixture: Mixture, space: Space, settings: Settings) -> tuple[Array, Array]:
-    """Two sorting steps from the labeling of the largest weight, and a lower bound on its squared norm.
+class Sorting:
+    """Each search returns labelings, and lower bounds on their models' squared norms."""
 
-    That is seldom the longest model, but it can take much weight: 20 such cuts lower the master further than 20
-    of the most violated ones do.
-    """
-    alpha, t = mixture.alpha, mixture.mu.argmax()
-    # A row's pull on its own score is the same for either label, and would only hold it in place.
-    others = mixture.scores[t] - (space.diagonal - 1) * alpha * mixture.labelings[t]
-    return _climb(mixture, space, others[None], 1, 0.0, settings)
+    def __init__(self, structure: Structure, settings: Settings) -> None:
+        self._structure, self._settings = structure, settings
 
+    def beside_heaviest(self, mixture: Mixture) -> tuple[Array, Array]:
+        """Two sorting steps from the labeling of the largest weight.
 
-def by_sorting(
-    mixture: Mixture, space: Space, restarts: int, settings: Settings, least_gain: float
-) -> tuple[Array, Array]:
-    """Local maxima from every known labeling and ``restarts`` random ones, with bounds on their squared norms."""
-    starts = np.vstack([mixture.scores, settings.rng.normal(size=(restarts, space.n))])
-    return _climb(mixture, space, starts, _MOST_CLIMBS, least_gain, settings)
+        That is seldom the longest model, but it can take much weight: 20 such cuts lower the master further than
+        20 of the most violated ones do.
+        """
+        alpha, t = mixture.alpha, mixture.mu.argmax()
+        # A row's pull on its own score is the same for either label, and would only hold it in place.
+        others = mixture.scores[t] - (mixture.sample.space.diagonal - 1) * alpha * mixture.labelings[t]
+        return self._climb(mixture, others[None], np.array([t]), 1, 0.0)
 
+    def from_all(self, mixture: Mixture, restarts: int, least_gain: float) -> tuple[Array, Array]:
+        """Local maxima from every known labeling and ``restarts`` random ones."""
+        random = self._settings.rng.uniform(-1, 1, (restarts, len(mixture.alpha)))
+        starts = np.concatenate([mixture.scores, random])
+        return self._climb(
+            mixture, starts, np.arange(len(starts)) % len(mixture.mu), _MOST_CLIMBS, least_gain
+        )
 
-def _sorted(mixture: Mixture, scores: Array, settings: Settings) -> Array:
-    """For each row of scores, the labeling that maximizes the tangent of the squared norm."""
-    weights = mixture.alpha + 1e-12 * mixture.alpha.max()  # lets the scores order rows whose multiplier is 0
-    return preferred_labelings(mixture.structure, weights * scores, settings)
+    def _climb(
+        self, mixture: Mixture, starts: Array, near: Array, steps: int, least_gain: float
+    ) -> tuple[Array, Array]:
+        """The squared norm is convex in y, so a step gains at least what its tangent does."""
+        structure, alpha, room = self._structure, mixture.alpha, np.maximum(mixture.mixed_margins - 1, 0)
+        # Rows whose multiplier is 0 make up the balance. A cut is deeper if those far from the margin do.
+        weights = alpha + _IDLE_WEIGHT * alpha.max() / (room + _NEAR)
+        if len(alpha) <= SMALL and not structure.label_edits and structure.keeps_given_labels:
+            labelings, counts = (
+                mixture.labelings[near].astype(float),
+                (structure.balance.least, structure.balance.most),
+            )
+            return labelings, climbing.climb(
+                mixture.sample.gram, alpha, weights, structure.labels.signs, counts, starts, labelings,
+                mixture.scores[near], steps, least_gain,
+            )  # fmt: skip
 
+        def sort(scores: Array) -> Array:
+            return np.stack(
+                [preferred_labeling(structure, weights * f, self._settings, ROUGH) for f in scores]
+            )
 
-def _climb(
-    mixture: Mixture, space: Space, scores: Array, steps: int, least_gain: float, settings: Settings
-) -> tuple[Array, Array]:
-    """The squared norm is convex in y, so a step gains at least what its tangent does."""
-    labelings = _sorted(mixture, scores, settings)
-    norms, climbing = np.empty(len(labelings)), np.arange(len(labelings))
-    for _ in range(steps):
-        _, scores, norms[climbing] = space.models_of(mixture.alpha * labelings[climbing])
-        labelings[climbing] = _sorted(mixture, scores, settings)
-        gains = 2 * ((labelings[climbing] * scores) @ mixture.alpha - norms[climbing])
-        norms[climbing] += gains
-        climbing = climbing[gains > least_gain]
-        if len(climbing) == 0:
-            break
-    return labelings, norms
+        labelings, norms, moving = sort(starts), np.empty(len(starts)), np.arange(len(starts))
+        for _ in range(steps):
+            _, scores, before = mixture.sample.models(alpha, labelings[moving])
+            labelings[moving] = moved = sort(scores)
+            gains = 2 * ((moved * scores) @ alpha - before)
+            norms[moving], moving = before + gains, moving[gains > least_gain]
+            if len(moving) == 0:
+                break
+        return labelings, norms
 
 
 def by_enumeration(node: OpenLabels, alpha: Array) -> tuple[Array, Array]:

@@ -12,7 +12,6 @@ from semicvx.formulations.relaxations.minimax import Minimax
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart, cutting_planes, unseen
 from ..labelings import preferred_labeling
-from ..native.space import space_of
 from ..result import Result, relative_gap
 from ..search import LARGE_TOLERANCE, SMALL, Search
 from ..settings import CONVEX_TOLERANCE, Settings
@@ -20,8 +19,10 @@ from ..switching import switch_many
 from . import separation as oracles
 from .certificates import OpenLabels, lower_bound
 from .conic_master import ConicMaster
+from .mixture import Sample
 from .native_master import NativeMaster
 from .rounding import forced_labeling, polish, primal_search, with_labeling
+from .swept_master import settled
 
 PUBLISHED_ROUNDS = 20
 RESTARTS = 20
@@ -101,14 +102,13 @@ class _Rounds:
         self._relaxation, self._search, self._settings = relaxation, search, settings
         self._tolerance, self._round_tolerance, self._restarts = tolerance, round_tolerance, restarts
         structure = search.structure
-        self._space, self._node = (
-            space_of(structure.model.features),
-            OpenLabels(structure, structure.admissible.signs),
-        )
+        self._sample = Sample.of(structure)
+        self._node = OpenLabels(structure, structure.admissible.signs)
+        self._sorting = oracles.Sorting(structure, settings)
         self._master = (
-            NativeMaster(structure, self._space, settings)
+            NativeMaster(self._sample, np.abs(search.supervised.state.beta), settings)
             if wants_native(settings, [])
-            else ConicMaster(relaxation, self._space, settings)
+            else ConicMaster(relaxation, self._sample, settings)
         )
         self._bounds = [search.supervised.bound]
 
@@ -126,7 +126,7 @@ class _Rounds:
         mixture = run.solution.point
         if self._round_tolerance > self._tolerance and isinstance(self._master, NativeMaster):
             warm = WarmStart(run.solution, np.arange(len(run.cuts))) if self._settings.warm_start else None
-            mixture = self._master.settled(self._master.solve(run.cuts, warm, *self._last_accuracy()))
+            mixture = settled(self._master.solve(run.cuts, warm, *self._last_accuracy()))
         if self._restarts is not None and len(self._node.free) <= _MOST_FOR_EIGENVALUE:
             H = self._node.quadratic(mixture.alpha)
             self._bounds.append(
@@ -165,7 +165,7 @@ class _Rounds:
 
         On many rows, closing the gap takes longer than all rounds did, and moves the value by about 0.1%.
         """
-        n_rows = self._space.n
+        n_rows = self._sample.space.n
         if self._settings.tolerance is not None or n_rows <= SMALL:
             return self._tolerance, True
         return (_MEDIUM_GAP, True) if n_rows <= _MEDIUM else (_LARGE_ESTIMATE, False)
@@ -184,15 +184,15 @@ class _Rounds:
 
         if self._restarts is None:
             labelings, norms = oracles.by_enumeration(self._node, mixture.alpha)
-            self._bounds.append(lower_bound(mixture.structure, mixture.alpha, norms.max()))
+            self._bounds.append(lower_bound(self._search.structure, mixture.alpha, norms.max()))
             is_open = relative_gap(solution.value, max(self._bounds)) > self._tolerance
             return violated(labelings, norms, _CUTS_PER_EXACT_ROUND * is_open)
-        near = unseen(violated(*oracles.beside_heaviest(mixture, self._space, self._settings)), cuts)
+        near = unseen(violated(*self._sorting.beside_heaviest(mixture)), cuts)
         if len(near) and self._restarts == 0:
             return near
         # That one start is often a fixed point, which says little about the others.
         enough = max(worthwhile, _CLIMB_SHARE * solution.value * (self._restarts == 0))
-        far = violated(*oracles.by_sorting(mixture, self._space, self._restarts, self._settings, enough))
+        far = violated(*self._sorting.from_all(mixture, self._restarts, enough))
         if self._restarts == 0 and len(unseen(far, cuts)) == 0:  # under a hard margin, all are fixed points
-            far = violated(*oracles.by_sorting(mixture, self._space, _LAST_RESTARTS, self._settings, enough))
+            far = violated(*self._sorting.from_all(mixture, _LAST_RESTARTS, enough))
         return np.vstack([near, far])
