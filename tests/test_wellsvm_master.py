@@ -8,7 +8,8 @@ from reference import LOSSES, blobs, seeds
 
 from semicvx import formulations, solve
 from semicvx.formulations.structure import read_structure
-from semicvx.solvers.relaxations import newton_master, pivoting, separation
+from semicvx.solvers import pivoting
+from semicvx.solvers.relaxations import newton_master, separation
 from semicvx.solvers.relaxations.mixture import Mixture, Sample
 from semicvx.solvers.settings import Settings
 

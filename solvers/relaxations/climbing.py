@@ -5,7 +5,7 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 
 from ..native.compiled import compile_loop
-from .pivoting import add_multiple
+from ..pivoting import add_multiple
 
 
 @compile_loop

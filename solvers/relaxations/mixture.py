@@ -13,10 +13,9 @@ from semicvx.formulations.structure import Structure
 
 from ..native import compiled, lanes
 from ..native.space import KernelSpace, Space, space_of
+from ..pivoting import ROUNDING
 from ..result import relative_gap
 from ..search import SMALL
-
-_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +48,7 @@ class Sample:
 
     @cached_property
     def solvable_ridges(self) -> Array:
-        """A smaller ridge would leave a linear solve to rounding."""
-        return np.maximum(self.ridges, _ROUNDING * self.space.diagonal)
+        return np.maximum(self.ridges, ROUNDING * self.space.diagonal)
 
     @cached_property
     def gram(self) -> Array:

@@ -12,13 +12,13 @@ from scipy.linalg.blas import dtrsm
 
 from semicvx.formulations.arguments import Array
 
+from .. import pivoting
 from ..native.compiled import RowCosts
 from ..native.newton import newton_steps
 from ..native.space import WIDEST_FACTORIZED, LinearSpace
 from ..native.task import Task
 from ..search import SMALL
 from ..settings import Settings
-from . import pivoting
 from .mixture import Mixture
 
 _MOST_STEPS = 60

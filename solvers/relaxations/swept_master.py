@@ -7,9 +7,9 @@ import numpy as np
 from semicvx.formulations.arguments import Array
 
 from ..native import lanes
+from ..pivoting import on_simplex
 from ..settings import Settings
 from .mixture import Mixture
-from .pivoting import on_simplex
 
 _ROWS_FOR_CURVATURE = 5000
 _DAMPING_RANGE = (0.3, 100.0)

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import pdist
 
 from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.program import Program
 
-from ..labelings import ROUGH, preferred_labeling
+from ..labelings import ROUGH, best_labeling, preferred_labeling
+from ..native.backend import NativeBackend
+from ..pivoting_backend import PivotingBackend
 from ..result import Result
-from ..search import Search
+from ..search import SMALL, Search
 from ..settings import Settings
 from ..switching import switch_many, switched_labels
+from .descents import AT_ONCE, Descents, can_descend_together
 
 # The published starts: most are random, and the others are the supervised labels with some of them flipped.
 _STARTS_PER_NEAR_START = 5
@@ -23,12 +25,16 @@ _LEAST_DISTANCE = 0.25  # the share of unlabeled rows in which two annealed sepa
 _CROWDING_COST = 1e5
 _FIRST_TEMPERATURE = 0.1  # times the first objective
 _LAST_HEAT = 0.1
+_SLOW_SOLVE = 15  # sweeps or Newton steps, from which pivoting on few rows is faster
 
 
 @dataclass(frozen=True, eq=False)
 class _Optimum:
+    """``model`` is known after `Descents`."""
+
     is_positive: Array
     objective: float
+    model: Array | None = None
 
     @property
     def y(self) -> Array:
@@ -40,16 +46,20 @@ def sample_separators(
 ) -> Result:
     """Search from many starts, cluster the labelings found, and keep the best of each cluster."""
     size, (search, first, best) = whole("n_separators", n_separators), _begin(program, settings, n_starts)
-    found = [best]
+    found, together = [best], Descents(search) if can_descend_together(search) else None
     while len(found) < n_starts and search.has_choice and not search.limit_reached:
-        flips = _RANDOM_FLIPS if len(found) % _STARTS_PER_NEAR_START else _NEAR_FLIPS
-        found.append(_descend(search, first, flips if len(found) > 1 else 0.0))
+        numbers = range(len(found), min(len(found) + (AT_ONCE if together else 1), n_starts))
+        starts = [_flipped(search, first, _flips(number)) for number in numbers]
+        found += _descend_together(search, together, starts) if together else [_descend(search, starts[0])]
     found.sort(key=lambda optimum: optimum.objective)
     if len(found) > size:
-        distances = pdist([optimum.is_positive for optimum in found], "hamming")
+        bits = np.packbits([optimum.is_positive for optimum in found], axis=1)
+        distances = np.concatenate(
+            [np.bitwise_count(row ^ bits[t + 1 :]).sum(axis=1) for t, row in enumerate(bits)]
+        )
         clusters = fcluster(linkage(np.sqrt(distances), "ward"), size, "maxclust")
         found = [found[place] for place in np.unique(clusters, return_index=True)[1]]
-    return _pooled(search, found)
+    return _pooled(search, found, together)
 
 
 def anneal_separators(
@@ -62,7 +72,7 @@ def anneal_separators(
     size, (search, first, best) = whole("n_separators", n_separators), _begin(program, settings, n_starts)
     pool, rng = [best], settings.rng
     while len(pool) < min(size, n_starts) and search.has_choice and not search.limit_reached:
-        pool.append(_descend(search, first, _RANDOM_FLIPS))
+        pool.append(_descend(search, _flipped(search, first, _RANDOM_FLIPS)))
     n_unlabeled, scale = len(search.structure.labels.unlabeled), abs(pool[0].objective)
 
     def energy(optimum: _Optimum, place: int) -> float:
@@ -75,7 +85,7 @@ def anneal_separators(
         if search.limit_reached or not search.has_choice:
             break
         place = move % len(pool)
-        moved = _descend(search, pool[place].y, heat * _RANDOM_FLIPS)
+        moved = _descend(search, _flipped(search, pool[place].y, heat * _RANDOM_FLIPS))
         rise = energy(moved, place) - energy(pool[place], place)
         if rise < heat * _FIRST_TEMPERATURE * scale * rng.exponential():
             pool[place] = moved
@@ -87,15 +97,37 @@ def _begin(program: Program, settings: Settings, n_starts: int) -> tuple[Search,
     whole("n_starts", n_starts)
     search = Search(program, settings)
     y, _ = switched_labels(search)
+    is_slow = search.backend.iterations > _SLOW_SOLVE * len(search.trace)
+    if is_slow and isinstance(search.backend, NativeBackend) and len(y) <= SMALL and search.has_choice:
+        search.backend = PivotingBackend(search.backend, search.structure)
     return search, search.relabel(search.supervised, search.structure.row_costs), _reached(search, y)
 
 
-def _descend(search: Search, y: Array, flips: float) -> _Optimum:
-    """Flip a share of the labels at random, make them admissible, and switch labels at the full costs."""
-    if flips:
-        preference = y * (search.settings.rng.random(len(y)) - flips)
-        y = preferred_labeling(search.structure, preference, search.settings, ROUGH)
+def _flips(number: int) -> float:
+    return 0.0 if number == 1 else _RANDOM_FLIPS if number % _STARTS_PER_NEAR_START else _NEAR_FLIPS
+
+
+def _flipped(search: Search, y: Array, flips: float) -> Array:
+    """Flip a share of the labels at random, and make them admissible."""
+    if not flips:
+        return y
+    preference = y * (search.settings.rng.random(len(y)) - flips)
+    return preferred_labeling(search.structure, preference, search.settings, ROUGH)
+
+
+def _descend(search: Search, y: Array) -> _Optimum:
+    """Switch labels at the full costs."""
     return _reached(search, switch_many(search, y, search.supervised, most_stages=0)[0])
+
+
+def _descend_together(search: Search, together: Descents, starts: list[Array]) -> list[_Optimum]:
+    structure, optima = search.structure, []
+    for end in together.ends(np.array(starts)):
+        y, model = best_labeling(structure, end.scores, structure.row_costs, search.settings), end.model
+        objective = float(model @ model / 2 + structure.row_costs @ structure.loss(y * end.scores))
+        search.record("descent", objective)
+        optima.append(_Optimum(y > 0, objective, model))
+    return optima
 
 
 def _reached(search: Search, y: Array) -> _Optimum:
@@ -103,11 +135,14 @@ def _reached(search: Search, y: Array) -> _Optimum:
     return _Optimum(y > 0, last["objective"] - last.get("saved", 0.0))
 
 
-def _pooled(search: Search, optima: list[_Optimum]) -> Result:
+def _pooled(search: Search, optima: list[_Optimum], together: Descents | None = None) -> Result:
     """The result of the best separator, with all distinct ones, polished and best first, as its ``pool``."""
     results: dict[bytes, Result] = {}
     for optimum in {each.is_positive.tobytes(): each for each in optima}.values():
-        result = search.finish(optimum.y, search.supervised)
+        y, model = optimum.y, optimum.model
+        result = search.finish(
+            y, together.warm_start(model, y) if together and model is not None else search.supervised
+        )
         results[result["y"].tobytes()] = replace(result, trace=(), supervised=None)
     pool = sorted(results.values(), key=lambda each: each.value or 0.0)
     whole_run = {name: getattr(result, name) for name in ("trace", "iterations", "supervised")}

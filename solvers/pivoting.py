@@ -10,8 +10,9 @@ from scipy.linalg.lapack import dpotrf
 
 from semicvx.formulations.arguments import Array
 
-from ..native.compiled import compile_loop, principal_block
+from .native.compiled import compile_loop, principal_block
 
+ROUNDING = 1e-14  # of a kernel's diagonal. A smaller ridge would leave the solves to rounding.
 _SPARE_TURNS = 30
 _LEAST_BATCH, _BATCH_SHARE = 8, 0.125  # how many entries are freed in a turn
 _NO_GAIN = 1e-20  # of the objective
