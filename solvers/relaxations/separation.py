@@ -40,7 +40,7 @@ class Sorting:
 
     def from_all(self, mixture: Mixture, restarts: int, least_gain: float) -> tuple[Array, Array]:
         """Local maxima from every known labeling and ``restarts`` random ones."""
-        random = self._settings.rng.uniform(-1, 1, (restarts, len(mixture.alpha)))
+        random = self._settings.rng.normal(size=(restarts, len(mixture.alpha)))
         starts = np.concatenate([mixture.scores, random])
         return self._climb(
             mixture, starts, np.arange(len(starts)) % len(mixture.mu), _MOST_CLIMBS, least_gain

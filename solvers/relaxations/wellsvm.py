@@ -33,6 +33,7 @@ _MOST_FOR_EIGENVALUE = 500
 _MEDIUM, _MEDIUM_GAP, _LARGE_ESTIMATE = 5000, 2e-2, 2e-3
 _CUTS_PER_EXACT_ROUND = 4
 _CLIMB_SHARE = 1e-2
+_IDLE_SLACK = 2e-2
 
 
 def solve_wellsvm(
@@ -173,7 +174,9 @@ class _Rounds:
     def _solve_master(self, labelings: Array, warm: WarmStart | None) -> MasterSolution:
         certified = self._round_tolerance <= self._tolerance
         mixture = self._master.solve(labelings, warm, self._round_tolerance, certified)
-        return MasterSolution(mixture.value, mixture.mu, mixture, {"iterations": self._master.iterations})
+        # A barrier leaves a small weight on every labeling, also on those whose cuts are slack.
+        weights = mixture.mu * (mixture.mu * mixture.value > -_IDLE_SLACK * mixture.slopes)
+        return MasterSolution(mixture.value, weights, mixture, {"iterations": self._master.iterations})
 
     def _separate(self, solution: MasterSolution, cuts: Array) -> Array:
         mixture, worthwhile = solution.point, self._tolerance * solution.value
