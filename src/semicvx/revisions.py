@@ -5,6 +5,7 @@ unlabeled row that has the same votes and the nearest score. If none has them, t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -112,3 +113,19 @@ def scores_that_give(codes: Array, scores: Array) -> Array:
         best, own = scores[rows].max(axis=1), scores[rows, codes[rows]]
         scores[rows, codes[rows]] = np.maximum(best + _LEAD / (1 + best - own), np.nextafter(best, np.inf))
     return scores
+
+
+def merged_labels(results: dict[Any, Any], before: Opinion, n_classes: int) -> Array:
+    """Each row's class: the baseline's favourite among those that claim it, or else that do not refuse it."""
+    for code, result in results.items():
+        if result and not np.isin(result["prediction"], range(n_classes if code is None else 2)).all():
+            raise ValueError("The measure's oracle must return labels. For scores, give it ranks = True.")
+    if None in results:
+        return results[None]["prediction"].astype(np.intp)
+    scores = scores_that_give(before.codes, before.scores)
+    liking = rankdata(np.column_stack([scores_for(scores, code) for code in range(n_classes)]), axis=1)
+    for code, result in results.items():
+        liking[:, code] += n_classes * np.where(
+            result["prediction"] if result else before.codes == code, 1, -1
+        )
+    return liking.argmax(axis=1)

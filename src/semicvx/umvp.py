@@ -30,7 +30,7 @@ from .jobs import Deadline, run_jobs
 from .learners import Learner, MinusOne, Opinion, by_name, fit_learner, positive_classes, scores_for
 from .maxent import MaxEnt
 from .relaxed import WellSVM
-from .revisions import NewLabels, NewRanks, confidence, scores_that_give
+from .revisions import NewLabels, NewRanks, confidence, merged_labels, scores_that_give
 from .solvers import Result, solve
 from .svm import SVM
 from .tsvm import TSVM
@@ -256,7 +256,7 @@ class UMVP(PartlyLabeledMixin, BaseEstimator):
                 np.any([each["changed"] for each in results.values() if each], axis=0).sum()
             )
             return
-        codes = _labels_of(results, before, len(self.classes_))
+        codes = merged_labels(results, before, len(self.classes_))
         if isinstance(measure, FMeasure) and len(results) > 1:
             # The classes' programs can claim one row twice, so their values say nothing of the merged labels.
             mean_f = partial(
@@ -294,19 +294,3 @@ def _by_scores(scores: Array) -> Opinion:
 
 def _ranks(measure: Any) -> bool:
     return isinstance(measure, Ranking) or getattr(measure, "ranks", False)
-
-
-def _labels_of(results: dict[Any, Any], before: Opinion, n_classes: int) -> Array:
-    """Each row's class: the baseline's favourite among those that claim it, or else that do not refuse it."""
-    for code, result in results.items():
-        if result and not np.isin(result["prediction"], range(n_classes if code is None else 2)).all():
-            raise ValueError("The measure's oracle must return labels. For scores, give it ranks = True.")
-    if None in results:
-        return results[None]["prediction"].astype(np.intp)
-    scores = scores_that_give(before.codes, before.scores)
-    liking = rankdata(np.column_stack([scores_for(scores, code) for code in range(n_classes)]), axis=1)
-    for code, result in results.items():
-        liking[:, code] += n_classes * np.where(
-            result["prediction"] if result else before.codes == code, 1, -1
-        )
-    return liking.argmax(axis=1)
