@@ -7,9 +7,24 @@ from semicvx.formulations.structure import Structure
 
 from .native.backend import NativeBackend
 from .pivoting import ROUNDING, on_box
+from .search import SMALL, Search
 from .subproblem import Costs, Fit
 
 _SLACK = 1e-2  # of the tolerance
+_SLOW_SOLVE = 15  # sweeps or Newton steps, from which pivoting is faster
+
+
+def pivot_if_slow(search: Search) -> None:
+    """Change the back end of a search on few rows, if its solves so far were slow."""
+    backend, structure = search.backend, search.structure
+    is_slow = backend.iterations > _SLOW_SOLVE * len(search.trace)
+    if (
+        is_slow
+        and isinstance(backend, NativeBackend)
+        and len(structure.row_costs) <= SMALL
+        and structure.row_costs.all()
+    ):
+        search.backend = PivotingBackend(backend, structure)
 
 
 class PivotingBackend:

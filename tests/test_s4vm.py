@@ -20,7 +20,8 @@ from semicvx import (
     hide_labels,
     solve,
 )
-from semicvx.solvers.safety import descents, separators
+from semicvx.solvers import pivoting_backend
+from semicvx.solvers.safety import descents
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 POOLS = ["sampling", "annealing"]
@@ -160,7 +161,7 @@ def test_pivoting_finds_the_pool_that_the_native_back_end_finds(loss, monkeypatc
     X, truth = make_classification(60, 30, random_state=0)
     program, pools = formulations.s3vm(X, hide_labels(truth, 10, random_state=0), loss=loss), []
     for slow_solve in (0, np.inf):
-        monkeypatch.setattr(separators, "_SLOW_SOLVE", slow_solve)
+        monkeypatch.setattr(pivoting_backend, "_SLOW_SOLVE", slow_solve)
         pools.append(solve(program, "sampled_pool", n_starts=2).pool)
     assert [each.value for each in pools[0]] == pytest.approx([each.value for each in pools[1]], rel=1e-5)
     assert all(each.convex_gap <= 1e-6 for each in pools[0])

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from sklearn.utils.extmath import safe_sparse_dot
@@ -17,6 +16,8 @@ from ..pivoting import ROUNDING
 from ..result import relative_gap
 from ..search import SMALL
 
+_FEW_ENTRIES = 20_000  # a product with so few is faster than picking the rows that count
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -29,17 +30,14 @@ class Sample:
 
     @classmethod
     def of(cls, structure: Structure) -> "Sample":
-        space = space_of(structure.model.features)
+        features = structure.model.features
+        space = space_of(features)
         if space.n <= SMALL and (2 * space.width > space.n or not _suits_blas(space)):
-            space = KernelSpace(_kernel_matrix(space))
+            space = KernelSpace(features.gram if space.matrix.dtype == np.float64 else _kernel_matrix(space))
         return cls(space, structure.row_costs, ridge(structure), is_squared(structure))
 
     def take(self, rows: Array) -> "Sample":
         return Sample(self.space.take(rows), self.costs[rows], self.ridges[rows], self.is_squared)
-
-    def losses(self, margins: Array) -> Array:
-        shortfalls = np.maximum(1 - margins, 0)
-        return self.costs * (shortfalls * shortfalls if self.is_squared else shortfalls)
 
     @cached_property
     def upper(self) -> Array:
@@ -64,19 +62,20 @@ class Sample:
     def models(self, alpha: Array, labelings: Array) -> tuple[Array, Array, Array]:
         """The totals, scores and squared norms of the labelings' models, one a row."""
         space, matrix = self.space, self.space.matrix
-        is_few = space.n > SMALL and 2 * np.count_nonzero(alpha) < space.n
-        rows = np.flatnonzero(alpha) if is_few else slice(None)
-        betas, totals = alpha[rows] * labelings[:, rows], np.empty((len(labelings), space.width + 1))
+        totals, rows = np.empty((len(labelings), space.width + 1)), (alpha > 0).nonzero()[0]
+        is_few = matrix.size > _FEW_ENTRIES and 2 * len(rows) < space.n
+        betas = alpha[rows] * labelings.take(rows, axis=1) if is_few else alpha * labelings
         if _suits_blas(space):
-            totals[:, :-1], totals[:, -1] = betas @ matrix[rows], betas.sum(axis=1)
-            scores = totals[:, :-1].copy() if isinstance(space, KernelSpace) else totals[:, :-1] @ matrix.T
+            weights = betas @ (matrix.take(rows, axis=0) if is_few else matrix)
+            totals[:, :-1], totals[:, -1] = weights, betas.sum(axis=1)
+            scores = weights if isinstance(space, KernelSpace) else weights @ matrix.T
             scores += totals[:, -1:]
         else:
             for t, labeling in enumerate(labelings):
                 totals[t] = space.accumulate(alpha * labeling)
             scores = np.empty(labelings.shape)
             lanes.read_all_scores(space.rows, lanes.side_by_side(totals), scores)
-        return totals, scores, np.vecdot(betas, scores[:, rows])
+        return totals, scores, np.vecdot(betas, scores.take(rows, axis=1) if is_few else scores)
 
 
 def _suits_blas(space: Space) -> bool:
@@ -112,30 +111,51 @@ class Mixture:
         return cls(sample, labelings, alpha, mu, *sample.models(alpha, labelings))
 
     @cached_property
+    def _measures(self) -> tuple[Array, float, float, float]:
+        sample = self.sample
+        return _measure(
+            self.labelings, self.scores, self.norms, self.alpha, self.mu, sample.costs, sample.ridges,
+            sample.is_squared,
+        )  # fmt: skip
+
+    @property
     def mixed_margins(self) -> Array:
-        return np.einsum("t,ti,ti->i", self.mu, self.labelings, self.scores)
+        return self._measures[0]
 
-    @cached_property
-    def value(self) -> float:
-        """The group-norm objective, which is above the master's optimum, if the scores are exact."""
-        if self.solver_value is not None:
-            return self.solver_value
-        length = self.mu @ np.sqrt(np.maximum(self.norms, 0))
-        return float(length**2 / 2 + self.sample.losses(self.mixed_margins).sum())
-
-    def dual_value(self, squared_norm: Any) -> float:
-        return self._dual_sum - float(squared_norm) / 2
-
-    @cached_property
-    def _dual_sum(self) -> float:
-        return float(self.alpha @ (2 - self.sample.ridges * self.alpha)) / 2
-
-    @cached_property
+    @property
     def slopes(self) -> Array:
         """How fast the value falls as weight moves to each labeling."""
         return (self.norms - self.mu @ self.norms) / 2
 
-    @cached_property
+    @property
+    def value(self) -> float:
+        """The group-norm objective, which is above the master's optimum, if the scores are exact."""
+        return self._measures[1] if self.solver_value is None else self.solver_value
+
+    @property
+    def svm_value(self) -> float:
+        """The dual objective of the SVM for these weights."""
+        return self._measures[2]
+
+    @property
     def gap(self) -> float:
         """The dual objective at the longest model is below the master's optimum."""
-        return relative_gap(self.value, self.dual_value(self.norms.max()))
+        return relative_gap(self.value, self._measures[3])
+
+
+@compiled.compile_loop
+def _measure(
+    labelings: Array, scores: Array, norms: Array, alpha: Array, mu: Array, costs: Array, ridges: Array,
+    is_squared: bool,
+) -> tuple[Array, float, float, float]:  # fmt: skip
+    margins, length, mean_norm, longest = np.zeros(len(alpha)), 0.0, 0.0, 0.0
+    for t in range(len(mu)):
+        length += mu[t] * np.sqrt(max(norms[t], 0.0))
+        mean_norm, longest = mean_norm + mu[t] * norms[t], max(longest, norms[t])
+        for i in range(len(alpha)):
+            margins[i] += mu[t] * labelings[t, i] * scores[t, i]
+    loss, dual = 0.0, 0.0
+    for i in range(len(alpha)):
+        loss += compiled.row_loss(costs[i], 0.0, is_squared, margins[i])
+        dual += alpha[i] * (1 - ridges[i] * alpha[i] / 2)
+    return margins, length * length / 2 + loss, dual - mean_norm / 2, dual - longest / 2

@@ -48,10 +48,11 @@ class NativeMaster:
             part, alpha = self._solve_from(start, tolerance, certified), np.zeros(sample.space.n)
             alpha[rows], mu = part.alpha, part.mu
             point = Mixture.of(sample, labelings, alpha, mu)
-            missed = sample.losses(point.mixed_margins)
-            missed[rows] = 0
-            n_missed = int(np.count_nonzero(missed))
-            is_solved = point.gap <= tolerance if certified else missed.sum() <= tolerance * point.value
+            is_missed = point.mixed_margins < 1
+            is_missed[rows] = False
+            losses = sample.costs[is_missed] * (1 - point.mixed_margins[is_missed]) ** (1 + sample.is_squared)
+            n_missed = len(losses)
+            is_solved = point.gap <= tolerance if certified else losses.sum() <= tolerance * point.value
             if is_solved or n_missed == 0 or self._settings.expired:
                 return point
             if warm is None and n_missed > most_rows:

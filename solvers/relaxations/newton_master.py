@@ -22,7 +22,6 @@ from ..settings import Settings
 from .mixture import Mixture
 
 _MOST_STEPS = 60
-_FIRST_SHARE = 0.5  # of an equal weight, for a new labeling
 _KEPT = 0.1  # of its weight, in one step
 _BARRIER_SHARE, _INNER_SHARE = 0.6, 1e-3  # of the tolerance
 _NOISE = 10  # times the SVM's accuracy: a smaller rise of the value is no sign of a bad step
@@ -56,15 +55,14 @@ def solve(start: Mixture, tolerance: float, settings: Settings) -> tuple[Mixture
     """
     svm = _through_features if _n_features(start) else _through_rows
     labelings, count, accuracy = start.labelings.astype(float), len(start.mu), _INNER_SHARE * tolerance
-    mu = np.where(start.mu > 0, start.mu, _FIRST_SHARE / count)
-    mu /= mu.sum()
+    mu = _first_weights(start.mu)
     best, last, last_value, barrier, damping = None, start, np.inf, 0.0, 0.0
     for step in range(_MOST_STEPS):
         point, hessian_at = svm(last, labelings, mu, accuracy, settings)
         if not np.isfinite(point.gap):  # the kernel is not positive semidefinite
             break
         best = best if best and best.gap < point.gap else point
-        value = point.dual_value(mu @ point.norms)
+        value = point.svm_value
         if point.gap <= tolerance or settings.expired or count == 1 or value < _LOST * point.value:
             break
         if step and value - barrier * np.log(mu / last.mu).sum() > (1 + _NOISE * accuracy) * last_value:
@@ -73,10 +71,18 @@ def solve(start: Mixture, tolerance: float, settings: Settings) -> tuple[Mixture
             last, last_value, hessian, damping = point, value, hessian_at(), damping / 2
             barrier = _BARRIER_SHARE * tolerance * abs(value) / count
         # A damping of 1 is a ceiling on the Hessian, which jumps when a row reaches the margin.
-        prices = np.maximum(barrier / last.mu, -last.slopes)
-        damped = hessian + np.diag((damping * last.norms + prices) / last.mu)
-        mu = pivoting.on_simplex(damped, last.slopes + barrier * (1 / last.mu - count), last.mu, _KEPT)
+        pushes, slopes, damped = barrier / last.mu, last.slopes, hessian.copy()
+        damped.ravel()[:: count + 1] += (damping * last.norms + np.maximum(pushes, -slopes)) / last.mu
+        mu = pivoting.on_simplex(damped, slopes + pushes - barrier * count, last.mu, _KEPT)
     return best or start, step + 1
+
+
+def _first_weights(mu: Array) -> Array:
+    """A new labeling starts between an equal weight and the one that the last round's took."""
+    is_new, mu = mu == 0, mu.copy()
+    if n_new := int(is_new.sum()):
+        mu[is_new] = np.sqrt(np.resize(mu[~is_new][-n_new:], n_new) / len(mu))
+    return mu / mu.sum()
 
 
 def _n_features(point: Mixture) -> int:

@@ -12,6 +12,7 @@ from semicvx.formulations.relaxations.minimax import Minimax
 from ..backends import wants_native
 from ..cutting_planes import MasterSolution, WarmStart, cutting_planes, unseen
 from ..labelings import preferred_labeling
+from ..pivoting_backend import pivot_if_slow
 from ..result import Result, relative_gap
 from ..search import LARGE_TOLERANCE, SMALL, Search
 from ..settings import CONVEX_TOLERANCE, Settings
@@ -156,6 +157,7 @@ class _Rounds:
             iterations=self._master.iterations,
         )
         y = preferred_labeling(structure, scores, self._settings)
+        pivot_if_slow(search)
         y, fit = switch_many(search, y, search.supervised, most_stages=0)
         return with_labeling(
             result, search, *polish(search, [y, supervised] if len(y) <= SMALL else [y], fit)

@@ -9,10 +9,9 @@ from semicvx.formulations.arguments import Array, whole
 from semicvx.formulations.program import Program
 
 from ..labelings import ROUGH, best_labeling, preferred_labeling
-from ..native.backend import NativeBackend
-from ..pivoting_backend import PivotingBackend
+from ..pivoting_backend import pivot_if_slow
 from ..result import Result
-from ..search import SMALL, Search
+from ..search import Search
 from ..settings import Settings
 from ..switching import switch_many, switched_labels
 from .descents import AT_ONCE, Descents, can_descend_together
@@ -25,7 +24,6 @@ _LEAST_DISTANCE = 0.25  # the share of unlabeled rows in which two annealed sepa
 _CROWDING_COST = 1e5
 _FIRST_TEMPERATURE = 0.1  # times the first objective
 _LAST_HEAT = 0.1
-_SLOW_SOLVE = 15  # sweeps or Newton steps, from which pivoting on few rows is faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +95,7 @@ def _begin(program: Program, settings: Settings, n_starts: int) -> tuple[Search,
     whole("n_starts", n_starts)
     search = Search(program, settings)
     y, _ = switched_labels(search)
-    is_slow = search.backend.iterations > _SLOW_SOLVE * len(search.trace)
-    if is_slow and isinstance(search.backend, NativeBackend) and len(y) <= SMALL and search.has_choice:
-        search.backend = PivotingBackend(search.backend, search.structure)
+    pivot_if_slow(search)
     return search, search.relabel(search.supervised, search.structure.row_costs), _reached(search, y)
 
 
