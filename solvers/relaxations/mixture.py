@@ -70,6 +70,9 @@ class Sample:
             totals[:, :-1], totals[:, -1] = weights, betas.sum(axis=1)
             scores = weights if isinstance(space, KernelSpace) else weights @ matrix.T
             scores += totals[:, -1:]
+        elif len(labelings) == 1:
+            totals[0] = space.accumulate(alpha * labelings[0])
+            scores = space.read_scores(totals[0])[None]
         else:
             for t, labeling in enumerate(labelings):
                 totals[t] = space.accumulate(alpha * labeling)

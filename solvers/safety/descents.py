@@ -27,7 +27,7 @@ _LEAST_ROWS, _LEAST_ROWS_PER_COLUMN = 5000, 50
 _MOST_COLUMNS = 1000
 _MOST_STEPS = 300
 _WORTHWHILE = 5e-5  # of the objective, in a step
-_LINE_STEPS = 3
+_LINE_STEPS = 5
 _COLUMNS_PER_PRODUCT = 3  # a Hessian of this many columns costs about as much as one search's step
 
 
@@ -142,13 +142,17 @@ def _loss(scores: Array, cut: float, signs: Array, costs: Array, pulls: Array) -
 def _move(
     scores: Array, change: Array, cut: float, signs: Array, costs: Array, along: float, curve: float
 ) -> float:
-    """Newton's method on the line, at fixed labels. It moves the scores, and returns the length."""
+    """Newton's method on the line. It moves the scores, and returns the length.
+
+    The labels follow the scores, unless the balance binds.
+    """
     length = 0.0
     for _ in range(_LINE_STEPS):
         slope, curvature = along + length * curve, curve
         for i in range(len(scores)):
-            y = _label(signs[i], scores[i], cut)
-            shortfall = 1 - y * (scores[i] + length * change[i])
+            score = scores[i] + length * change[i]
+            y = _label(signs[i], scores[i] if cut else score, cut)
+            shortfall = 1 - y * score
             weight = 2 * costs[i] * change[i] * (shortfall > 0)
             slope -= weight * y * shortfall
             curvature += weight * change[i]
