@@ -145,13 +145,14 @@ def _variances(X: Any) -> Array:
     require_finite_norms(row_norms(X, squared=True))
     if not sp.issparse(X):
         return X.var(axis=0, dtype=np.float64)
-    return np.maximum(np.ravel(X.power(2).mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2, 0)
+    weights = np.full(X.shape[0], 1 / X.shape[0])
+    return np.maximum(weights @ X.power(2) - (weights @ X) ** 2, 0)
 
 
 def _top_variance(X: Any) -> float:
     """About the variance along the first principal axis, by the power method."""
-    axis = np.random.default_rng(0).normal(size=X.shape[1])
+    axis, columns = np.random.default_rng(0).normal(size=X.shape[1]), X.T
     for _ in range(_POWER_STEPS):
         scores = X @ (axis / (np.abs(axis).max() or 1.0)).astype(X.dtype)
-        axis = X.T @ ((scores - scores.mean()) / (np.abs(scores).max() or 1.0))
+        axis = columns @ ((scores - scores.mean()) / (np.abs(scores).max() or 1.0))
     return float((X @ (axis / (np.linalg.norm(axis) or 1.0))).var())
