@@ -8,7 +8,7 @@ from pygments.lexers.special import TextLexer
 
 project = "semicvx"
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "docs/*.rst", "notebooks/README.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/*.rst", "notebooks/README.md"]
 exclude_patterns = [".*", "build"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
