@@ -12,8 +12,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from semicvx import SDPSVM, SVM, TSVM, TooLargeError, WellSVM, formulations, hide_labels, solve
 from semicvx.formulations import memory
+from semicvx.formulations.compiling import compiler
 from semicvx.formulations.features import LowRankFeatures, read_features
-from semicvx.solvers.compiling import compiler
 
 UNDER_A_CAP = """
 import resource

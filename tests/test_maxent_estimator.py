@@ -18,7 +18,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from semicvx import MaxEnt, NoUnlabeledRowsWarning, SemiSupervisedKFold, hide_labels
 from semicvx.formulations import read_labels
 from semicvx.formulations.graphs import Graph
-from semicvx.maxent.defaults import automatic_alpha, is_text, mean_probabilities, shrunken_shares
+from semicvx.maxent.defaults import automatic_alpha, is_text
+from semicvx.maxent.shares import mean_probabilities, shrunken_shares
 
 X, y = blobs(n=60, n_labeled=12)
 

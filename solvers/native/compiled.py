@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from semicvx.formulations.arguments import Array
+from semicvx.formulations.compiling import compiler
 
-from ..compiling import compiler
 from .rows import OPTIONS, Rows, Shrinkage, SparseRows, add_row, clipped, group_scale, row_score
 
 compile_loop = compiler(nogil=True, **OPTIONS)

@@ -8,8 +8,7 @@ the totals under the two ends' worths. This limit is concave in c, and its error
 import numpy as np
 
 from semicvx.formulations.arguments import Array
-
-from ..compiling import compiler
+from semicvx.formulations.compiling import compiler
 
 _SLACK = 1e-13
 

@@ -14,15 +14,8 @@ from ..formulations.entropy.reading import labeled_shares, read_switch
 from ..formulations.features import LINEAR, Features
 from ..formulations.graphs import Graph, read_graph
 from ..solvers import solve
-from .defaults import (
-    UNCLAMPED_SHARE,
-    automatic_alpha,
-    automatic_gamma,
-    automatic_widths,
-    is_text,
-    mean_probabilities,
-    shrunken_shares,
-)
+from .defaults import UNCLAMPED_SHARE, automatic_alpha, automatic_gamma, automatic_widths, is_text
+from .shares import mean_probabilities, shrunken_shares
 
 _PILOT_TOLERANCE = 1e-3
 
