@@ -34,6 +34,7 @@ _LARGEST_SYSTEM = 3000
 _LARGEST_DESIGN = 5e7
 _TYPICAL_FACTORIZATIONS = 25
 _BLAS_SPEEDUP = 16
+_SWEEP_OVERHEAD = 5e5  # a sweep's Python, in matrix entries
 
 Solved = tuple[Mixture, Callable[[], Array]]  # the SVM for some weights, and the way to the Hessian there
 
@@ -45,7 +46,7 @@ def sweeps_per_solve(point: Mixture) -> float:
         flops = space.n * size**2 if space.n * size <= _LARGEST_DESIGN else np.inf
     else:
         flops = space.n**3 / 3 if space.n <= _LARGEST_SYSTEM else np.inf
-    return _TYPICAL_FACTORIZATIONS * flops / _BLAS_SPEEDUP / (2 * count * space.matrix.size + 1)
+    return _TYPICAL_FACTORIZATIONS * flops / _BLAS_SPEEDUP / (2 * count * space.matrix.size + _SWEEP_OVERHEAD)
 
 
 def solve(start: Mixture, tolerance: float, settings: Settings) -> tuple[Mixture, int]:
