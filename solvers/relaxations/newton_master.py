@@ -45,7 +45,8 @@ def sweeps_per_solve(point: Mixture) -> float:
     if size := _n_features(point):
         flops = space.n * size**2 if space.n * size <= _LARGEST_DESIGN else np.inf
     else:
-        flops = space.n**3 / 3 if space.n <= _LARGEST_SYSTEM else np.inf
+        n_free = min(2 * int(np.count_nonzero(point.alpha)), space.n)
+        flops = n_free**3 / 3 + count * space.n**2 if space.n <= _LARGEST_SYSTEM else np.inf
     return _TYPICAL_FACTORIZATIONS * flops / _BLAS_SPEEDUP / (2 * count * space.matrix.size + _SWEEP_OVERHEAD)
 
 
