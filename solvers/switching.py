@@ -43,34 +43,39 @@ def switched_labels(search: Search, switches: str = "many") -> tuple[Array, Fit]
     y, fit = search.relabel(search.supervised, search.structure.row_costs), search.supervised
     if not search.has_choice:
         return y, fit
-    return switch_many(search, y, fit) if switches == "many" else _switch_one(search, y, fit)
-
-
-def switch_many(search: Search, y: Array, fit: Fit, most_stages: int = _MOST_STAGES) -> tuple[Array, Fit]:
-    """Sorting the scores swaps all pairs that gain, at once. ``most_stages`` come before the full cost."""
-    structure = search.structure
-    unlabeled, last_cost = structure.labels.unlabeled, structure.costs.C_unlabeled
-    last_costs, first_total = structure.row_costs[unlabeled], _FIRST_SHARE * abs(fit.objective)
-    stages = math.ceil(math.log(last_costs.sum() / first_total, GROWTH)) if first_total > 0 else 0
-    row_costs = structure.row_costs.copy()
-    stage = min(max(stages, 0), most_stages)
-    while True:
-        row_costs[unlabeled], cost = last_costs / GROWTH**stage, last_cost / GROWTH**stage
-        worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
-        previous = np.inf
-        while not search.limit_reached:
-            fit = search.advance(Costs.of_labels(y, row_costs), fit)
-            proposed = search.relabel(fit, row_costs)
-            saved, switched = search.saving(fit, y, proposed, row_costs)
-            objective = fit.objective + search.label_terms(y)
-            search.record("switch", objective, C_unlabeled=cost, switched=switched, saved=saved)
-            y = proposed
-            if min(saved, previous - objective) <= worthwhile * abs(fit.objective):
-                break
-            previous = objective
-        if stage == 0:
-            return y, fit
+    if switches == "one":
+        return _switch_one(search, y, fit)
+    unlabeled, stage = search.structure.labels.unlabeled, min(_first_stage(search), _MOST_STAGES)
+    while stage > 0:
+        y, fit = switch_many(search, y, fit, stage)
         stage = 0 if (y * fit.scores)[unlabeled].min() > _CLEAR_MARGIN else stage - 1
+    return switch_many(search, y, fit)
+
+
+def _first_stage(search: Search) -> int:
+    """How often the unlabeled rows' cost doubles from where it is small beside the supervised objective."""
+    total = search.structure.row_costs[search.structure.labels.unlabeled].sum()
+    first_total = _FIRST_SHARE * abs(search.supervised.objective)
+    return max(math.ceil(math.log(total / first_total, GROWTH)), 0) if first_total > 0 else 0
+
+
+def switch_many(search: Search, y: Array, fit: Fit, stage: int = 0) -> tuple[Array, Fit]:
+    """Sorting the scores swaps all pairs that gain, at once. Stage 0 has the full cost."""
+    structure, previous = search.structure, np.inf
+    row_costs, cost = structure.row_costs.copy(), structure.costs.C_unlabeled / GROWTH**stage
+    row_costs[structure.labels.unlabeled] /= GROWTH**stage
+    worthwhile = min(_STAGE_SAVING if stage else _LAST_STAGE_SAVING, search.round_tolerance)
+    while not search.limit_reached:
+        fit = search.advance(Costs.of_labels(y, row_costs), fit)
+        proposed = search.relabel(fit, row_costs)
+        saved, switched = search.saving(fit, y, proposed, row_costs)
+        objective = fit.objective + search.label_terms(y)
+        search.record("switch", objective, C_unlabeled=cost, switched=switched, saved=saved)
+        y = proposed
+        if min(saved, previous - objective) <= worthwhile * abs(fit.objective):
+            break
+        previous = objective
+    return y, fit
 
 
 def _switch_one(search: Search, y: Array, fit: Fit) -> tuple[Array, Fit]:

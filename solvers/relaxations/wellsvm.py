@@ -158,7 +158,7 @@ class _Rounds:
         )
         y = preferred_labeling(structure, scores, self._settings)
         pivot_if_slow(search)
-        y, fit = switch_many(search, y, search.supervised, most_stages=0)
+        y, fit = switch_many(search, y, search.supervised)
         return with_labeling(
             result, search, *polish(search, [y, supervised] if len(y) <= SMALL else [y], fit)
         )

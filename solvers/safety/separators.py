@@ -113,7 +113,7 @@ def _flipped(search: Search, y: Array, flips: float) -> Array:
 
 def _descend(search: Search, y: Array) -> _Optimum:
     """Switch labels at the full costs."""
-    return _reached(search, switch_many(search, y, search.supervised, most_stages=0)[0])
+    return _reached(search, switch_many(search, y, search.supervised)[0])
 
 
 def _descend_together(search: Search, together: Descents, starts: list[Array]) -> list[_Optimum]:
