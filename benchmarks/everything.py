@@ -58,6 +58,7 @@ def against(reference, data, folder, names=None):
                 for each, rows in ((others[feature.name], reference), (feature, data))
             )
             ratios = {"x time": second["fit s"] / first["fit s"], "x memory": second["MB"] / first["MB"]}
+            ratios["x passes"] = second["passes"] / first["passes"]
             yield {"feature": feature.name, "input": str(data), "converged": second["converged"], **ratios}
 
 
