@@ -79,6 +79,15 @@ def test_tall_rows_start_from_a_sample_if_it_has_every_class(order, form):
     assert (result.trace[0]["dual"] < 1.2 * result.value) == (order != "alternating")
 
 
+@pytest.mark.parametrize("seed", [5, 7, 8])
+def test_an_outlier_that_the_sample_misses_does_not_spoil_the_start(seed):
+    rng, codes = np.random.default_rng(seed), np.arange(3000) % 3
+    rows = rng.normal(size=(3000, 3)) + rng.normal(size=(3, 3))[codes]
+    rows[1] *= 1e6
+    result = solve(maxent(rows, codes, alpha=1e-4))
+    assert result.status == "optimal" and result.iterations < 100
+
+
 def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
     steps = [solve(maxent(X, y), method).iterations for method in ("cg", "iis", "gis")]
     assert steps[0] < steps[1] < steps[2]

@@ -33,6 +33,10 @@ _ROUNDING = 1e-13
 def quasi_newton(task: Task, progress: Progress, start: Point) -> None:
     """A run that stalls is finished by conjugate gradients."""
     loss, threshold = LogLoss(task, start if start.W.any() else _rough_start(task, start)), progress.tolerance
+    if loss.value > 2 * math.log(
+        len(task.sample.q)
+    ):  # far worse than no weights: the sample missed an outlier
+        loss = LogLoss(task, start)
     for gap in _steps(loss):
         progress.log(loss.value)
         if gap <= threshold * loss.value:
@@ -87,7 +91,13 @@ def _steps(loss: LogLoss) -> Iterator[float]:
         if not descent < -(_ROUNDING**2) * loss.value:
             return
         loss.aim(direction)
-        length = line_minimum(loss.at, loss.value, descent, 1.0, _FLAT_ENOUGH)
+        value = loss.value
+        length = line_minimum(loss.at, value, descent, 1.0, _FLAT_ENOUGH)
+        if (
+            not loss.value < 2 * value
+        ):  # a nearly singular Hessian aimed further than the search can come back
+            loss.at(0.0)
+            return
         before, gradient, age = gradient, loss.gradient(), age + 1
         step, change = length * direction, gradient - before
         bending = float(np.vdot(step, change))
