@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from reference import KERNELS, LOSSES, blobs, inputs, kernel_matrix, loss_of, seeds, svm_value
+from scipy.optimize import nnls
 from sklearn.svm import LinearSVC
 
 from semicvx import formulations, solve
@@ -202,3 +203,13 @@ def test_an_updated_hessian_solves_like_a_new_one_after_a_huge_row_leaves(densit
         curvature = np.where(rng.random(60) < 0.1, rng.integers(3, size=60), curvature) * (np.arange(60) > 0)
         expected = np.linalg.solve(np.eye(13) + design.T @ (curvature[:, None] * design), target)
         np.testing.assert_allclose(space.newton_solver(curvature)(target), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e2, 1e3])
+def test_the_squared_hinges_bound_keeps_its_digits_under_a_hard_margin(scale):
+    X, signs = scale * np.random.default_rng(0).normal(size=(30, 80)), np.resize([-1.0, 1.0], 30)
+    result = solve(formulations.svm(X, signs > 0, C=1e4))
+    Q = (X @ X.T + 1) * np.outer(signs, signs) + np.eye(30) / 2e4
+    alpha = nnls(np.linalg.cholesky(Q).T, np.linalg.solve(np.linalg.cholesky(Q), np.ones(30)))[0]
+    assert result.status == "optimal"
+    assert result.bound <= (1 + 1e-10) * alpha.sum() / 2 <= (1 + 2e-10) * result.value

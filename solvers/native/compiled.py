@@ -103,7 +103,7 @@ def dual_sum(costs: RowCosts, beta: Array) -> float:
         elif plus + minus > 0:
             below = 0.0 if pull < -4 * minus else plus
             above = 0.0 if pull > 4 * plus else minus
-            total += below + above - (pull / 2 - below + above) ** 2 / (below + above)
+            total += (4 * below * above + pull * (below - above - pull / 4)) / (below + above)
     return total
 
 
