@@ -3,7 +3,10 @@
 import logging
 import os
 import threading
+import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import joblib
 import numpy as np
@@ -83,14 +86,71 @@ def test_only_large_jobs_leave_the_calling_thread_and_only_if_allowed(blas_threa
     assert (threading.get_ident() not in threads) == is_shared
 
 
-def test_jobs_get_one_thread_and_the_limit_is_lifted_afterwards():
-    def blas_threads():
-        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+def blas_threads():
+    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
+
+def test_jobs_get_one_thread_and_the_limit_is_lifted_afterwards():
     with threadpool_limits(2):
         before = blas_threads()
         assert run_jobs([blas_threads] * 2) == [1, 1]
         assert blas_threads() == before
+
+
+def blas_threads_after_a_failure():
+    has_begun, may_end, lingering = threading.Event(), threading.Event(), []
+
+    def linger():
+        lingering.append(threading.current_thread())
+        has_begun.set()
+        may_end.wait(10)
+
+    threadpool_limits(2)
+    with pytest.raises(ZeroDivisionError):
+        run_jobs([linger, lambda: has_begun.wait(10) / 0], native_rows=10**5)
+    may_end.set()
+    lingering[0].join(10)
+    return blas_threads()
+
+
+def test_a_thread_that_outlasts_a_failed_fit_leaves_blas_its_threads():
+    # In this process, the suite's own limit keeps other threads from setting one.
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        assert fresh.submit(blas_threads_after_a_failure).result() == 2
+
+
+def test_threads_leave_the_callers_warning_filters():
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+
+    def first():
+        with warnings.catch_warnings(action="ignore"):
+            first_began.set()
+            second_began.wait(10)
+        first_ended.set()
+
+    def third():  # it begins while the first one's filter is in force, and ends last
+        second_began.set()
+        first_ended.wait(10)
+
+    with threadpool_limits(2):
+        before = list(warnings.filters)
+        run_jobs([first, partial(first_began.wait, 10), third], native_rows=10**5)
+        assert warnings.filters == before
+
+
+def test_a_subclass_keeps_its_parameters_in_the_jobs():
+    class Ridge(SVM):
+        def __init__(self, lambda_=1.0):
+            super().__init__()
+            self.lambda_ = lambda_
+
+        def _solver_settings(self):
+            seen.append(self.lambda_)
+            return super()._solver_settings()
+
+    seen = []
+    Ridge(lambda_=3.0).fit(*many_classes())
+    assert set(seen) == {3.0}
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])

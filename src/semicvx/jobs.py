@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import TypeVar
@@ -64,8 +65,8 @@ def run_jobs(
             return _on_one_thread(in_turn)
         n_jobs, backend = 2, "threading"  # more would multiply the memory
     parallel = Parallel(n_jobs, backend, return_as="generator" if verbose else "list")
-    # The outer limit is the last to be lifted when the jobs are threads of this process.
-    with _thread_pools().limit(limits=1):
+    # Threads share the limits and the warning filters, and would restore each other's.
+    with _thread_pools().limit(limits=1), warnings.catch_warnings():
         return _collect(parallel(delayed(_on_one_thread)(job) for job in jobs), len(jobs), verbose, title)
 
 
@@ -91,8 +92,10 @@ def with_progress(results: Iterable[T], total: int, title: str) -> list[T]:
 
 
 def _on_one_thread(job: Callable[[], T]) -> T:
+    # A thread can outlast an interrupted fit, and must not bring back that fit's limit when it ends.
+    unlimited = [pool.filepath for pool in _thread_pools().lib_controllers if pool.num_threads != 1]
     # scikit-learn's own joblib calls would go back to a Dask cluster, and wait for the workers that they block.
-    with _thread_pools().limit(limits=1), parallel_config(backend="sequential"):
+    with _thread_pools().select(filepath=unlimited).limit(limits=1), parallel_config(backend="sequential"):
         return job()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -69,8 +69,8 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
         self, solve_one: Callable[..., Any], problems: Sequence[tuple], deadline: Deadline
     ) -> list[Any]:
         """``solve_one(estimator, *problem)`` for each binary problem, as jobs that share the time limit."""
-        unfitted = copy(self)  # `clone` inspects signatures for as long as a small fit takes
-        unfitted.__dict__ = {name: each for name, each in vars(self).items() if name == name.strip("_")}
+        kind: Any = type(self)
+        unfitted = kind(**{name: getattr(self, name) for name in _parameter_names(kind)})
         unfitted.random_state = self._seed()
         jobs = [
             partial(_solve_in_time, solve_one, unfitted, problem, deadline, len(problems) - position)
@@ -150,6 +150,12 @@ class SVMEstimator(PartlyLabeledMixin, BaseEstimator):
     @staticmethod
     def _as_reported(features: Features, results: Sequence[Result]) -> list[Result]:
         return [_without_bound(each) if isinstance(features, LowRankFeatures) else each for each in results]
+
+
+@cache
+def _parameter_names(kind: Any) -> list[str]:
+    """`clone` inspects signatures for as long as a small fit takes."""
+    return kind._get_param_names()
 
 
 def _solve_in_time(
