@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 from semicvx import solve
 from semicvx.formulations import maxent, maxent_dual, with_prior
 from semicvx.solvers import prior_path
+from semicvx.solvers.entropy.choice import choose_algorithm
 from semicvx.solvers.entropy.compiled import Operator, softmax_rows
 from semicvx.solvers.entropy.log_loss import LogLoss
 from semicvx.solvers.entropy.task import read_task
@@ -86,6 +87,12 @@ def test_an_outlier_that_the_sample_misses_does_not_spoil_the_start(seed):
     rows[1] *= 1e6
     result = solve(maxent(rows, codes, alpha=1e-4))
     assert result.status == "optimal" and result.iterations < 100
+
+
+@pytest.mark.parametrize(("n_columns", "keeps_steps"), [(2**10, True), (2**18, False)])
+def test_hashed_features_of_many_classes_get_no_history_of_steps(n_columns, keeps_steps):
+    program = maxent(sp.eye_array(100, n_columns, format="csr"), np.arange(100) % 10, alpha=1e-4)
+    assert (choose_algorithm(read_task(program)[0]).__name__ == "quasi_newton") == keeps_steps
 
 
 def test_conjugate_gradients_take_fewer_steps_than_iterative_scaling():
