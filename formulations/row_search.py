@@ -30,19 +30,17 @@ def search_rows(
     """The distances to, and the numbers of, each query's ``k`` nearest rows of X, nearest first.
 
     Without ``queries`` each row searches the others. ``blocks`` limits the search to pairs of (queries, rows).
-    It is fastest if dense rows are centred.
+    It is fastest if dense rows are centred. For repeated searches, pass X as `SplitRows`.
 
     Examples
     --------
     >>> search_rows(np.array([[0.0], [1.0], [3.0]]), 2, np.array([[2.5]]))[1].tolist()
     [[2, 1]]
     """
-    is_common = (
-        np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0] if sp.issparse(X) else None
-    )
-    known = _Split(X, is_common)
-    asking = known if queries is None else _Split(queries, is_common)
-    unit = math.sqrt(max(known.squares.max(), asking.squares.max())) or 1.0
+    known = X if isinstance(X, SplitRows) else SplitRows(X)
+    asking = known if queries is None else SplitRows(queries, known.is_common)
+    longest = math.sqrt(max(known.squares.max(), asking.squares.max())) or 1.0
+    unit = 2.0 ** math.frexp(longest)[1]  # a round one, which later queries mostly share
     best, found = np.full((len(asking.squares), k), np.inf), np.zeros((len(asking.squares), k), dtype=np.intp)
     coarse = known.coarse(unit)
     if queries is None and blocks is None and coarse.shape[1] >= _WIDE:
@@ -78,11 +76,14 @@ def _mirrored_tiles(X: Array) -> Tiles:
         yield members, [(rows, products)]
 
 
-class _Split:
+class SplitRows:
     """Rows as a dense matrix of their common columns, and a sparse one of the rest."""
 
-    def __init__(self, X: Any, is_common: Array | None) -> None:
-        self._rare, rare_squares = None, np.zeros(X.shape[0])
+    def __init__(self, X: Any, is_common: Array | None = None) -> None:
+        if is_common is None and sp.issparse(X):
+            is_common = np.bincount(X.indices, minlength=X.shape[1]) > _COMMON * X.shape[0]
+        self.is_common, self._rare, rare_squares = is_common, None, np.zeros(X.shape[0])
+        self._scaled: tuple[float, Array] = 0.0, np.zeros(0)
         if is_common is not None:
             X, self._rare = X[:, is_common].toarray(), X[:, ~is_common].astype(np.float64, copy=False)
             self._rare.sum_duplicates()
@@ -92,7 +93,10 @@ class _Split:
         self.parts, self.by_row = (self._dense, self.squares, rare_squares), _arrays(self._rare)
 
     def coarse(self, unit: float) -> Array:
-        return np.multiply(self._dense, 1 / unit, out=np.empty(self._dense.shape, np.float32))
+        if (scaled := self._scaled)[0] != unit:
+            single = np.multiply(self._dense, 1 / unit, out=np.empty(self._dense.shape, np.float32))
+            self._scaled = scaled = unit, single
+        return scaled[1]
 
     def by_feature(self, rows: Array) -> tuple[Array, Array, Array]:
         if self._rare is None:

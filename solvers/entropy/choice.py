@@ -20,7 +20,7 @@ _FEW_ENTRIES = 20_000
 _STIFFEST_ROWS = 50.0
 _LONG_ROW = 50  # entries. In a shorter row, the steps on its probabilities cost more than ascent saves.
 _STRONG_GRAPH = 100.0
-_MANY_WEIGHTS = 2**20  # Quasi-Newton steps keep twenty copies of them, which can dwarf a sparse X.
+_MANY_WEIGHTS = 2**20
 
 
 def choose_algorithm(task: Task) -> Algorithm:
@@ -35,8 +35,10 @@ def choose_algorithm(task: Task) -> Algorithm:
     has_long_rows = is_text_like and task.X.nnz >= _LONG_ROW * task.X.shape[0]
     if has_long_rows and len(task.sample.q) > 2 and row_stiffness(task).mean() <= _STIFFEST_ROWS:
         return row_ascent
+    # Quasi-Newton steps keep twenty copies of the weights, which can dwarf a sparse X.
     n_weights = (len(task.sample.q) - 1) * task.X.shape[1]
-    return conjugate_gradients if n_weights > max(_MANY_WEIGHTS, task.X.size) else quasi_newton
+    is_wide = n_weights > (task.X.size / 4 if len(task.sample.q) > 2 else max(_MANY_WEIGHTS, task.X.size))
+    return conjugate_gradients if is_wide else quasi_newton
 
 
 def unmet_need(method: str, task: Task) -> str | None:

@@ -10,13 +10,13 @@ from .formulations.arguments import Array
 from .formulations.features import require_finite_norms
 from .formulations.graphs import neighbor_weights
 from .formulations.neighbors import has_unit_rows, with_empty_rows_apart
-from .formulations.row_search import search_rows
+from .formulations.row_search import SplitRows, search_rows
 
 
 class RowSearch(NamedTuple):
     """The training rows, searched as by scikit-learn's ``NearestNeighbors``."""
 
-    X: Any
+    X: SplitRows
     n_neighbors: int
 
     def kneighbors(self, queries: Any) -> tuple[Array, Array]:
@@ -29,9 +29,7 @@ class GraphExtension:
     def __init__(self, X: Any, scores: Array, n_neighbors: int) -> None:
         self._scores, self._has_unit_rows, self._is_sparse = scores, has_unit_rows(X), sp.issparse(X)
         self._centre = None if self._is_sparse else X.mean(axis=0, dtype=np.float64)
-        self._search = RowSearch(
-            self._placed(X.copy() if self._is_sparse else X), min(n_neighbors, X.shape[0])
-        )
+        self._search = RowSearch(SplitRows(self._placed(X)), min(n_neighbors, X.shape[0]))
 
     def __call__(self, X: Any) -> Array:
         require_finite_norms(4 * row_norms(X, squared=True))

@@ -88,5 +88,8 @@ class TSVM(TransductiveEstimator):
     ) -> None:
         keep_parameters(self, locals())
 
+    def _suits_threads(self) -> bool:
+        return self.method != "mip" and super()._suits_threads()
+
     def _solve(self, program: Program) -> Result:
         return solve(program, self.method, **self._solver_settings())
