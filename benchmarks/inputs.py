@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 from semicvx import hide_labels
 
-SEED = 2027
+SEED = 31
 N_FEATURES = 50
 
 

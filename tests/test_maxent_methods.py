@@ -89,9 +89,10 @@ def test_an_outlier_that_the_sample_misses_does_not_spoil_the_start(seed):
     assert result.status == "optimal" and result.iterations < 100
 
 
-@pytest.mark.parametrize(("n_columns", "keeps_steps"), [(2**10, True), (2**18, False)])
+@pytest.mark.parametrize(("n_columns", "keeps_steps"), [(2**5, True), (2**18, False)])
 def test_hashed_features_of_many_classes_get_no_history_of_steps(n_columns, keeps_steps):
-    program = maxent(sp.eye_array(100, n_columns, format="csr"), np.arange(100) % 10, alpha=1e-4)
+    X = sp.random_array((1000, n_columns), density=5 / n_columns, format="csr", rng=0)
+    program = maxent(X, np.arange(1000) % 10, alpha=1e-4)
     assert (choose_algorithm(read_task(program)[0]).__name__ == "quasi_newton") == keeps_steps
 
 
