@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import Bounds, brentq, minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import entr, expit
 
 from semicvx.formulations.admissible import Admissible
@@ -15,6 +15,7 @@ from semicvx.formulations.records import Balance
 
 from .labelings import savings
 from .result import Result
+from .roots import root_between
 from .search import MOST_ROUNDS, Search
 from .settings import Settings
 from .subproblem import Costs, Fit
@@ -147,4 +148,6 @@ def _probabilities(logits: Array, balance: Balance) -> Array:
     if count in (0, len(q)):
         return np.full(len(q), count / len(q))
     low, high = -logits.max() - _SATURATED, -logits.min() + _SATURATED
-    return expit(logits + brentq(lambda shift: expit(logits + shift).sum() - count, low, high, disp=False))
+    return expit(
+        logits + root_between(lambda shift: expit(logits + shift).sum() - count, low, high, disp=False)
+    )

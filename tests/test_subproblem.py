@@ -1,5 +1,7 @@
 """The convex problem: both back ends, primal against dual, and against other libraries."""
 
+import weakref
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ from semicvx.formulations.features import Kernel
 from semicvx.formulations.structure import read_structure
 from semicvx.solvers.backends import make_backend
 from semicvx.solvers.native.space import LinearSpace
+from semicvx.solvers.roots import root_between
 from semicvx.solvers.settings import Settings
 from semicvx.solvers.subproblem import Costs
 
@@ -213,3 +216,13 @@ def test_the_squared_hinges_bound_keeps_its_digits_under_a_hard_margin(scale):
     alpha = nnls(np.linalg.cholesky(Q).T, np.linalg.solve(np.linalg.cholesky(Q), np.ones(30)))[0]
     assert result.status == "optimal"
     assert result.bound <= (1 + 1e-10) * alpha.sum() / 2 <= (1 + 2e-10) * result.value
+
+
+def test_a_root_search_keeps_nothing_alive():
+    def shifted(at):
+        return at - 0.25
+
+    watched = weakref.ref(shifted)
+    assert root_between(shifted, 0, 1) == pytest.approx(0.25)
+    del shifted
+    assert watched() is None

@@ -1,10 +1,10 @@
 """The prior as primal methods see it: a smooth price on the residual moments, whose slope is W."""
 
 import numpy as np
-from scipy.optimize import brentq
 
 from semicvx.formulations.arguments import Array
 
+from ..roots import root_between
 from .task import Task
 
 _HOLD = 10.0  # over the graph's stiffness, for a feature of variance one
@@ -40,7 +40,7 @@ class MomentPrice:
             return slope - length * curvature - np.vdot(self._weights(self.R + length * dR) - self.W, dR)
 
         longest = slope / curvature
-        return longest if slope_at(longest) >= 0 else brentq(slope_at, 0, longest, rtol=1e-3)
+        return longest if slope_at(longest) >= 0 else root_between(slope_at, 0, longest, rtol=1e-3)
 
     def _weights(self, R: Array) -> Array:
         prior = self.prior

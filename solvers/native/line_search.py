@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scipy.optimize import brentq
+from ..roots import root_between
 
 
 def step_length(pull: Callable[[float], float], along: float, curve: float) -> float:
@@ -14,4 +14,6 @@ def step_length(pull: Callable[[float], float], along: float, curve: float) -> f
     first = slope(0.0)
     if not first < 0:
         return 0.0
-    return 1.0 if slope(1.0) <= -1e-6 * first else brentq(slope, 0, 1, xtol=1e-14, rtol=1e-3, disp=False)
+    return (
+        1.0 if slope(1.0) <= -1e-6 * first else root_between(slope, 0, 1, xtol=1e-14, rtol=1e-3, disp=False)
+    )

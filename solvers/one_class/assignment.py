@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logsumexp, rel_entr, softmax
 
 from semicvx.formulations.arguments import Array
 from semicvx.formulations.one_class.records import Bottleneck
 
 from ..result import Result, Status
+from ..roots import root_between
 
 _SATURATED = 40.0  # log odds at which a membership rounds to 0 or 1
 _BOUNDARY_SLACK = 1e-10
@@ -48,7 +48,7 @@ def soft_memberships(task: Bottleneck, D: Array, shares: Array) -> Array:
         shift = task.beta * task.K - np.log(max(1 - shares.sum(), tiny))
     else:
         ends = -odds.max() - _SATURATED, -odds.min() + _SATURATED
-        shift = brentq(lambda shift: expit(odds + shift).sum() - task.size, *ends, maxiter=1000)
+        shift = root_between(lambda shift: expit(odds + shift).sum() - task.size, *ends, maxiter=1000)
     return expit(odds + shift) * softmax(logits, axis=0)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import brentq
 from sklearn.utils.extmath import safe_sparse_dot
 
 from semicvx.formulations.arguments import Array
@@ -18,6 +17,7 @@ from semicvx.formulations.one_class.points import Points
 from semicvx.formulations.one_class.records import Ball
 
 from ..result import Round, Status
+from ..roots import root_between
 from ..settings import CONVEX_TOLERANCE, Settings
 from .assignment import smallest
 from .compiled import ENTROPY, entropy_ascent, pair_ascent
@@ -149,7 +149,7 @@ def _project(a: Array, push: Array, metric: Any, cap: float) -> Array:
         return np.clip((moment - shift) / metric, 0, cap)
 
     ends, accuracy = (np.min(moment - 2 * cap * metric), moment.max()), 1e-16 * cap * np.min(metric)
-    return shifted(brentq(lambda shift: shifted(shift).sum() - 1, *ends, xtol=accuracy, maxiter=1000))
+    return shifted(root_between(lambda shift: shifted(shift).sum() - 1, *ends, xtol=accuracy, maxiter=1000))
 
 
 def _swept(points: Points, point: Iterate, visited: Array, radius: float, metric: Array, cap: float) -> Array:

@@ -64,7 +64,8 @@ class NativeMaster:
 
     def _solve_from(self, point: Mixture, tolerance: float, certified: bool) -> Mixture:
         cost = newton_master.sweeps_per_solve(point)
-        if point.sample.space.n > SMALL and not (self._has_stalled and cost <= _LEAST_PATIENCE):
+        prefers_newton = (certified or self._has_stalled) and cost <= _LEAST_PATIENCE
+        if point.sample.space.n > SMALL and not prefers_newton:
             patience = int(np.clip(2 * cost, _LEAST_PATIENCE, _MOST_PATIENCE))
             point, is_solved = self._sweeps.solve(point, tolerance, certified, patience)
             if is_solved or self._settings.expired or cost == np.inf:
