@@ -104,8 +104,11 @@ def declarations(X, truth, y):
     yield "wellsvm", lambda: formulations.wellsvm(s3vm()), [None]
     if len(y) <= 200:
         yield "sdp", lambda: formulations.sdp(s3vm()), [None]
-        yield "sdp_rlt, 30 rows", lambda: formulations.sdp_rlt(formulations.s3vm(X[:30], y[:30])), [None]
-        yield "s3vm, 30 rows", partial(formulations.s3vm, X[:30], y[:30]), ["exact"]
+        tiny = partial(
+            formulations.s3vm, X[:30], sx.hide_labels(truth[:30], 6, per_class=True, random_state=0)
+        )
+        yield "sdp_rlt, 30 rows", lambda: formulations.sdp_rlt(tiny()), [None]
+        yield "s3vm, 30 rows", tiny, ["exact"]
     yield "maxent", partial(formulations.maxent, X, y), [None]
     yield "maxent, graph", partial(formulations.maxent, X, y, graph="knn"), [None]
     yield "maxent_dual, Laplacian", partial(formulations.maxent_dual, X, truth, prior="laplacian"), [None]

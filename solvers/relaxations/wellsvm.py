@@ -166,7 +166,7 @@ class _Rounds:
     def _last_accuracy(self) -> tuple[float, bool]:
         """The last master's tolerance, and whether its gap must be certified or may be estimated.
 
-        On many rows, closing the gap takes longer than all rounds did, and moves the value by about 0.1%.
+        On many rows, closing the gap takes longer than all rounds did, and moves the value by a few percent at most.
         """
         n_rows = self._sample.space.n
         if self._settings.tolerance is not None or n_rows <= SMALL:
