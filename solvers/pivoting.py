@@ -10,7 +10,8 @@ from scipy.linalg.lapack import dpotrf
 
 from semicvx.formulations.arguments import Array
 
-from .native.compiled import compile_loop, principal_block
+from .native.compiled import compile_loop
+from .native.matrices import principal_block
 
 ROUNDING = 1e-14  # of a kernel's diagonal. A smaller ridge would leave the solves to rounding.
 _SPARE_TURNS = 30

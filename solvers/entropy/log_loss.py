@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from semicvx.formulations.arguments import Array
 
-from ..native.compiled import sparse_hessian
+from ..native.matrices import sparse_hessian
 from .compiled import compile_loop, sum_of_logs, vector_exp
 from .task import Point, Task
 

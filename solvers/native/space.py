@@ -19,7 +19,7 @@ from semicvx.formulations.arguments import Array
 from semicvx.formulations.errors import require_memory
 from semicvx.formulations.features import Features, require_finite_norms
 
-from . import compiled
+from . import matrices
 from .rows import DenseRows, KernelRows, Rows, SparseRows
 
 WIDEST_FACTORIZED = 1500
@@ -44,12 +44,12 @@ class Space(ABC):
     def accumulate(self, beta: Array) -> Array:
         """The total of the dual point ``beta``."""
         total = np.zeros(self.width + 1)
-        compiled.accumulate(self.rows, beta, total)
+        matrices.accumulate(self.rows, beta, total)
         return total
 
     def read_scores(self, total: Array) -> Array:
         scores = np.empty(self.n)
-        compiled.read_scores(self.rows, total, scores)
+        matrices.read_scores(self.rows, total, scores)
         return scores
 
     @cached_property
@@ -107,7 +107,7 @@ class LinearSpace(Space):
     @cached_property
     def diagonal(self) -> Array:
         if isinstance(self.rows, SparseRows):
-            norms = compiled.sparse_squared_norms(self.rows, self.width)
+            norms = matrices.sparse_squared_norms(self.rows, self.width)
         else:
             norms = np.einsum("ij,ij->i", self.matrix, self.matrix, dtype=np.float64)
         require_finite_norms(norms)
@@ -151,11 +151,11 @@ class LinearSpace(Space):
     def hessian(self, curvature: Array) -> Array:
         """The sum of ``curvature_i x_i x_i'``, where x ends in the bias's 1."""
         if self._is_thin:
-            return compiled.sparse_hessian(self.rows, curvature, self.width)
+            return matrices.sparse_hessian(self.rows, curvature, self.width)
         hessian = np.zeros((self.width + 1,) * 2)
         for combine, has_sign in ((np.add, curvature > 0), (np.subtract, curvature < 0)):
             for rows in self._chunks(has_sign.nonzero()[0], self.width + 1):
-                block = compiled.weighted_rows(self.rows, rows, curvature, self.width)
+                block = matrices.weighted_rows(self.rows, rows, curvature, self.width)
                 combine(hessian, block.T @ block, out=hessian)
         return hessian
 
@@ -226,7 +226,7 @@ class KernelSpace(Space):
     def newton_solver(self, curvature: Array) -> Callable[[Array], Array]:
         active = np.flatnonzero(curvature)
         require_memory(16 * len(active) ** 2, "An ill-conditioned kernel", "Lower C, or scale the features.")
-        block = compiled.principal_block(self.matrix, active).astype(np.float64, copy=False)
+        block = matrices.principal_block(self.matrix, active).astype(np.float64, copy=False)
         block += 1
         block[np.diag_indices_from(block)] += 1 / curvature[active]
         solve_active = factorized(block)
@@ -243,7 +243,7 @@ class KernelSpace(Space):
         return 5 + step / (self.n * (n_active / 2 + _ROW_OVERHEAD))
 
     def take(self, rows: Array) -> Space:
-        return KernelSpace(compiled.principal_block(self.matrix, rows))
+        return KernelSpace(matrices.principal_block(self.matrix, rows))
 
     def widen(self, model: Array, rows: Array) -> Array:
         wide = np.zeros(self.n)
