@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from semicvx import SVM, TSVM, SafeClassifier, compare, hide_labels
+from semicvx import SVM, TSVM, SafeClassifier, compare, hide_labels, jobs
 from semicvx.jobs import Deadline, run_jobs
 
 
@@ -70,9 +70,16 @@ def test_threads_give_the_serial_result():
 @pytest.mark.parametrize("estimator", [TSVM(), SafeClassifier()], ids=repr)
 def test_a_large_fit_takes_a_second_thread_and_gives_the_serial_result(estimator, monkeypatch):
     monkeypatch.setattr("semicvx.jobs._ROWS_WORTH_A_THREAD", 100)
+    threads, on_one_thread = set(), jobs._on_one_thread
+    monkeypatch.setattr(
+        jobs, "_on_one_thread", lambda job: threads.add(threading.get_ident()) or on_one_thread(job)
+    )
     X, y = many_classes()
     with threadpool_limits(2):
-        shared, serial = clone(estimator).fit(X, y), clone(estimator).set_params(n_jobs=1).fit(X, y)
+        serial = clone(estimator).set_params(n_jobs=1).fit(X, y)
+        assert threads == {threading.get_ident()}
+        shared = clone(estimator).fit(X, y)
+    assert len(threads) > 1
     np.testing.assert_array_equal(shared.transduction_scores_, serial.transduction_scores_)
 
 
